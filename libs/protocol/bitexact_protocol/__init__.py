@@ -1,0 +1,1 @@
+"""The evidence format of docs/format.md, and the messages between services. No I/O."""

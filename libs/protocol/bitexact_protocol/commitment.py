@@ -1,0 +1,28 @@
+"""Salted commitments, which let content be erased while its proof stays."""
+
+import hmac
+from hashlib import sha256
+from typing import NamedTuple
+
+SALT_BYTES = 16
+HASH_ONLY = "hash-only"
+
+_FIELD_PREFIX = b"bitexact/v1/field\x00"
+
+
+class Opening(NamedTuple):
+    """What shows that a field's commitment is to this value: its JSON text, byte for byte."""
+
+    name: str
+    salt: bytes
+    value: bytes
+
+
+def commit_to(value: bytes, salt: bytes) -> str:
+    """Bind an entry to a value. Once the salt is erased, even a short value cannot be guessed."""
+    return sha256(_FIELD_PREFIX + salt + value).hexdigest()
+
+
+def hash_only_salt(capture_key: bytes, source: str, seq: int, name: str) -> bytes:
+    """The salt of a field that is never stored: only the capture key's holder can find it again."""
+    return hmac.digest(capture_key, f"{source}:{seq}:{name}".encode(), "sha256")[:SALT_BYTES]

@@ -1,0 +1,38 @@
+"""Who may write which kind of entry. Kinds that are not named here are writers' kinds."""
+
+RUN_META = "run_meta"
+IDENTITY = "identity"
+RUN_END = "run_end"
+SOURCE_GONE = "source_gone"
+REFUSED = "refused"
+# Both writers and the recorder declare gaps.
+GAP = "gap"
+
+SEAL = "seal"
+FORK_LINKED = "fork_linked"
+REGISTERED = "registered"
+REDACTED = "redacted"
+EXPORTED = "exported"
+PURGED = "purged"
+
+HOST_ENROLLED = "recorder.host_enrolled"
+HOST_REVOKED = "recorder.host_revoked"
+BATCH_REFUSED = "recorder.batch_refused"
+BATCH_MISSING = "recorder.batch_missing"
+BATCH_LATE = "recorder.batch_late"
+SPOOL_STOPPED = "recorder.spool_stopped"
+SPOOL_RESUMED = "recorder.spool_resumed"
+
+EVENTS_LOST = "events_lost"
+SOURCE_ABANDONED = "source_abandoned"
+
+# These state who a run is and whom it acts for.
+IDENTIFYING = frozenset({RUN_META, IDENTITY})
+# These are somebody's word, whoever passes them on.
+NEVER_OBSERVED = frozenset({IDENTITY, "decision", "human_decision"})
+
+_RECORDER_ONLY = frozenset({SEAL, FORK_LINKED, REGISTERED, REDACTED, EXPORTED, PURGED})
+
+
+def is_recorder_only(kind: str) -> bool:
+    return kind in _RECORDER_ONLY or kind.startswith("recorder.")

@@ -1,0 +1,17 @@
+"""Limits that writers and readers of evidence share. docs/limits.md explains them."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+MAX_VALUE_BYTES = 16 * MIB
+# A call's two large values (arguments and result, or request and response), and room to spare.
+MAX_EVENT_BYTES = 40 * MIB
+MAX_HEADER_BYTES = 64 * KIB
+MAX_HEADER_DEPTH = 32
+MAX_FIELDS = 256
+MAX_NAME_BYTES = 256
+# The largest integer that every JSON reader holds exactly.
+MAX_SEQ = 2**53 - 1
+MAX_BATCH_EVENTS = 512
+MAX_NOTE_BYTES = 1 * MIB
+MAX_NOTE_SIGNATURES = 100

@@ -1,0 +1,52 @@
+"""The forms of ids, and the names of chains."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import quote
+
+HOSTS = "hosts"
+
+RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+# Executions, sources and spools.
+RANDOM_ID = re.compile(r"[0-9a-f]{16}")
+HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+
+_EXECUTION_CHAIN = re.compile(rf"(?:run|custody)/({RUN_ID.pattern})/({RANDOM_ID.pattern})")
+
+
+class Execution(NamedTuple):
+    """One execution of a run id."""
+
+    run: str
+    exec: str
+
+    @classmethod
+    def of_chain(cls, name: str) -> "Execution | None":
+        """The execution that a run or custody chain is about."""
+        match = _EXECUTION_CHAIN.fullmatch(name)
+        return cls(match[1], match[2]) if match else None
+
+    @property
+    def chain(self) -> str:
+        return f"run/{self.run}/{self.exec}"
+
+    @property
+    def custody(self) -> str:
+        return f"custody/{self.run}/{self.exec}"
+
+
+def family(chain: str) -> str:
+    """The first part of a chain's name: `run`, `custody`, `refusals`, `hosts` and so on."""
+    return chain.partition("/")[0]
+
+
+def register_chain(workflow: str | None) -> str:
+    return f"register/{_encode(workflow)}"
+
+
+def refusals_chain(run_id: str | None) -> str:
+    return f"refusals/{_encode(run_id)}"
+
+
+def _encode(part: str | None) -> str:
+    return quote(part or "", safe="").replace("~", "%7E")
