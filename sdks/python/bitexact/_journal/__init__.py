@@ -1,0 +1,1 @@
+"""The journal: events on disk from the moment they are recorded until a collector has them."""

@@ -1,0 +1,69 @@
+"""What the environment asks of the SDK."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+from bitexact._limits import MIB
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+
+class DeliverySettings(NamedTuple):
+    """Where a process keeps its events, and where it sends them."""
+
+    home: str
+    journal: str | None
+    collector_url: str | None
+    journal_max_bytes: int
+    queue_max_bytes: int
+
+
+def delivery_settings() -> DeliverySettings:
+    home = _absolute(_text("BITEXACT_HOME") or "~/.bitexact")
+    journal = _text("BITEXACT_JOURNAL") or os.path.join(home, "journal")
+    return DeliverySettings(
+        home=home,
+        journal=None if journal.lower() == "off" else _absolute(journal),
+        collector_url=_text("BITEXACT_COLLECTOR_URL"),
+        journal_max_bytes=_size("BITEXACT_JOURNAL_MAX_BYTES", default=1024 * MIB),
+        queue_max_bytes=_size("BITEXACT_QUEUE_MAX_BYTES", default=64 * MIB),
+    )
+
+
+def journal_folder() -> Path | None:
+    """Return the folder that holds every writer's journal, or None when journals are off."""
+    from pathlib import Path
+
+    folder = delivery_settings().journal
+    return None if folder is None else Path(folder)
+
+
+def is_strict() -> bool:
+    return (_text("BITEXACT_FAILURE_MODE") or "").lower() == "strict"
+
+
+def configured_upstream(provider: str) -> str | None:
+    return _text(f"BITEXACT_UPSTREAM_{provider.upper()}") or _text("BITEXACT_UPSTREAM")
+
+
+def _text(name: str) -> str | None:
+    return os.environ.get(name, "").strip() or None
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def _size(name: str, *, default: int) -> int:
+    text = _text(name)
+    if text is None:
+        return default
+    if text.isdecimal():
+        return int(text)
+    from bitexact._log import warn
+
+    warn(f"{name} is not a whole number of bytes; using {default}")
+    return default
