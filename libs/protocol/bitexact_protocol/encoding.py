@@ -25,6 +25,13 @@ def from_base64(text: str, what: str) -> bytes:
     return data
 
 
+def hash_from_base64(text: str) -> bytes:
+    data = from_base64(text, "a hash")
+    if len(data) != HASH_BYTES:
+        raise FormatError(f"a hash is not {HASH_BYTES} bytes")
+    return data
+
+
 def from_hex(text: str, what: str, size: int = HASH_BYTES) -> bytes:
     try:
         data = bytes.fromhex(text)

@@ -58,8 +58,7 @@ def read_header(text: bytes) -> Header:
         header = _decode(text)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise FormatError(f"the header is malformed: {error}") from None
-    # A header that encodes back to its own bytes cannot have held a name twice.
-    if _encode(header) != text:
+    if _may_repeat_a_name(text, _encode(header)):
         try:
             json.loads(text.decode(), object_pairs_hook=unique_names, parse_int=str)
         except UnicodeDecodeError:
@@ -98,6 +97,13 @@ def unique_names(members: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(unique) != len(members):
         raise FormatError("an object has the same name twice")
     return unique
+
+
+def _may_repeat_a_name(text: bytes, encoded_again: bytes) -> bool:
+    """Parsing drops a repeated name and its quotes, and only an escape can add quotes back."""
+    return text != encoded_again and (
+        text.count(b'"') != encoded_again.count(b'"') or b"\\u0022" in text
+    )
 
 
 def _nests_too_deep(text: bytes) -> bool:

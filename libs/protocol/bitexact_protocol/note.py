@@ -48,7 +48,8 @@ class Note:
         lines = block[:-1].split("\n")
         if len(lines) > MAX_NOTE_SIGNATURES:
             raise OversizeError(f"the note has more than {MAX_NOTE_SIGNATURES} signatures")
-        return cls(text + "\n", tuple(map(_parse_signature, lines)))
+        # A repeated line would cost a signature check, and add nothing.
+        return cls(text + "\n", tuple(map(_parse_signature, dict.fromkeys(lines))))
 
     def signer(self, keys: Iterable[PublicKey]) -> PublicKey:
         """Return the first of `keys` that signed. Signatures by other keys are passed over.

@@ -5,9 +5,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 
-from bitexact_protocol import pack
-
-_DECLARATION = b"BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n"
+from bitexact_protocol import bag, pack
 
 
 class _Sink(io.RawIOBase):
@@ -38,7 +36,7 @@ def write_pack(
     sink, manifest = _Sink(), bytearray()
     # Level 1 shrinks JSON nearly as well as the default does, several times faster.
     with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(pack.DECLARATION_FILE, _DECLARATION)
+        archive.writestr(pack.DECLARATION_FILE, bag.DECLARATION)
         for path, chunks in payload:
             digest = sha256()
             with archive.open(path, "w", force_zip64=True) as member:

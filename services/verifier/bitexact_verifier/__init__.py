@@ -1,0 +1,32 @@
+"""The offline verifier: it takes bytes and keys, and gives a verdict."""
+
+from bitexact_verifier.evidence import Evidence
+from bitexact_verifier.report import describe, to_json
+from bitexact_verifier.trust import Policy, Trust
+from bitexact_verifier.verdict import (
+    AbsentParent,
+    Counts,
+    Failure,
+    FieldCounts,
+    Gap,
+    RunSummary,
+    Verdict,
+)
+from bitexact_verifier.verify import verify_evidence, verify_pack
+
+__all__ = [
+    "AbsentParent",
+    "Counts",
+    "Evidence",
+    "Failure",
+    "FieldCounts",
+    "Gap",
+    "Policy",
+    "RunSummary",
+    "Trust",
+    "Verdict",
+    "describe",
+    "to_json",
+    "verify_evidence",
+    "verify_pack",
+]

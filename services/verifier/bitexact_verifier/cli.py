@@ -1,0 +1,117 @@
+"""`bitexact-verify`: check an evidence pack, offline."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from bitexact_protocol.errors import FormatError
+from bitexact_verifier import Policy, Trust, describe, to_json, verify_pack
+from bitexact_verifier.verdict import EXIT_NO_VERDICT
+
+_EXIT_INTERRUPTED = 130
+_REDRAW_SECONDS = 0.25
+_EPILOG = """\
+quick start:
+  bitexact-verify loan-42.zip --expect-recorder-key KEY
+
+  KEY is what `bitexact recorder-key` prints. Get it from the recorder's
+  operator, by another way than the pack came.
+
+exit codes:
+  0   the pack is intact, and signed by a pinned key if you gave one
+  2   it does not verify
+  3   it is intact, with gaps, refusals, late events or missing numbers
+  64  no verdict: wrong usage, or the file cannot be read
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """argparse would exit with 2, which here means that the evidence does not verify."""
+        self.print_usage(sys.stderr)
+        self.exit(EXIT_NO_VERDICT, f"{self.prog}: {message}\n")
+
+
+class _ProgressLine:
+    """A line on the terminal, which appears only once the work has taken a moment."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + _REDRAW_SECONDS
+        self._drawn = ""
+
+    def __call__(self, done: int, total: int) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + _REDRAW_SECONDS
+            self._drawn = f"checking: {done * 100 // max(total, 1):3}% of {total / 1e6:,.0f} MB"
+            print(f"\r{self._drawn}", end="", file=sys.stderr, flush=True)
+
+    def erase(self) -> None:
+        if self._drawn:
+            print(f"\r{' ' * len(self._drawn)}\r", end="", file=sys.stderr, flush=True)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    try:
+        trust = Trust.parse(arguments.expect_recorder_key, arguments.expect_host_key)
+    except FormatError as error:
+        parser.error(f"a pinned key cannot be read: {error}")
+    policy = Policy(require_sealed=arguments.require_sealed, allow_gaps=arguments.allow_gaps)
+    line = _ProgressLine()
+    try:
+        try:
+            verdict = verify_pack(
+                arguments.pack, trust, policy, line if sys.stderr.isatty() else None
+            )
+        finally:
+            line.erase()
+    except OSError as error:
+        reason = error.strerror or error
+        print(f"{parser.prog}: cannot read {str(arguments.pack)!r}: {reason}", file=sys.stderr)
+        return EXIT_NO_VERDICT
+    except KeyboardInterrupt:
+        return _EXIT_INTERRUPTED
+    try:
+        print(to_json(verdict) if arguments.json else describe(verdict), flush=True)
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. The exit code must still be the verdict's.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return verdict.exit_code
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="bitexact-verify",
+        description="Check a BitExact evidence pack. It needs no network, and unpacks nothing.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("pack", metavar="PACK", type=Path, help="the pack, a zip file")
+    parser.add_argument(
+        "--expect-recorder-key",
+        metavar="KEY",
+        action="append",
+        default=[],
+        help="accept only this recorder key or a successor: a vkey or 64 hex digits; repeatable",
+    )
+    parser.add_argument(
+        "--expect-host-key",
+        metavar="VKEY",
+        action="append",
+        default=[],
+        help="accept only events that this host key signed; repeatable",
+    )
+    parser.add_argument("--allow-gaps", action="store_true", help="exit 0 in place of 3")
+    parser.add_argument("--require-sealed", action="store_true", help="fail an unsealed run")
+    parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())

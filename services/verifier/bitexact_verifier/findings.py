@@ -1,0 +1,117 @@
+"""Gathers what the checks find, in bounded memory, and turns it into a verdict."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, TypeVar
+
+from bitexact_protocol.errors import FormatError
+from bitexact_verifier.limits import LISTED_FAILURES_PER_CHECK, LISTED_ITEMS, LISTED_TEXT_CHARS
+from bitexact_verifier.report import summarise
+from bitexact_verifier.trust import Policy
+from bitexact_verifier.verdict import (
+    EXIT_FAILED,
+    EXIT_GOOD,
+    EXIT_INCOMPLETE,
+    AbsentParent,
+    Check,
+    Counts,
+    Failure,
+    Gap,
+    RunSummary,
+    Verdict,
+)
+
+_Item = TypeVar("_Item")
+
+
+class FatalError(Exception):
+    """A failure after which there is no point in reading on."""
+
+    def __init__(self, check: Check, cause: str, chain: str | None = None) -> None:
+        super().__init__(cause)
+        self.check = check
+        self.chain = chain
+
+
+@contextmanager
+def fatal_to(check: Check, subject: str = "") -> Iterator[None]:
+    """Turn a FormatError into the end of the verification."""
+    try:
+        yield
+    except FormatError as error:
+        raise FatalError(check, f"{subject}: {error}" if subject else str(error)) from None
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.counts = Counts()
+        self.recorder: str | None = None
+        self.pinned = False
+        # Capped for each check, so that a flood from a later one cannot hide an earlier one.
+        self._failures: dict[Check, list[Failure]] = {check: [] for check in Check}
+        self._gaps: list[Gap] = []
+        self._absent_parents: list[AbsentParent] = []
+        self._runs: list[RunSummary] = []
+
+    def fail(
+        self, check: Check, cause: object, chain: str | None = None, step: int | None = None
+    ) -> None:
+        self.counts.failures += 1
+        if len(self._failures[check]) < LISTED_FAILURES_PER_CHECK:
+            failure = Failure(check.value, chain and _clip(chain), step, _clip(str(cause)))
+            self._failures[check].append(failure)
+
+    def stop(self, error: FatalError) -> None:
+        self.fail(error.check, error, error.chain)
+
+    def add_gap(self, chain: str, step: int, cause: object, where: object) -> None:
+        self.counts.gaps += 1
+        _list(self._gaps, Gap(chain, step, _text(cause), _text(where)))
+
+    def add_absent_parent(self, chain: str, step: int, parent: str) -> None:
+        self.counts.absent_parents += 1
+        _list(self._absent_parents, AbsentParent(chain, step, _clip(parent)))
+
+    def add_run(self, run: RunSummary) -> None:
+        self.counts.runs += 1
+        _list(self._runs, run)
+
+    def verdict(self, policy: Policy) -> Verdict:
+        counts = self.counts
+        failures = [failure for listed in self._failures.values() for failure in listed]
+        incomplete = counts.gaps or counts.refusals or counts.late_events or counts.missing_numbers
+        status: Literal["verified", "intact", "failed"]
+        if failures:
+            status, exit_code = "failed", EXIT_FAILED
+        else:
+            status = "verified" if self.pinned else "intact"
+            exit_code = EXIT_INCOMPLETE if incomplete and not policy.allow_gaps else EXIT_GOOD
+        return Verdict(
+            exit_code=exit_code,
+            status=status,
+            summary=summarise(counts, failures, self.pinned),
+            pinned=self.pinned,
+            sealed=counts.runs > 0 and counts.unsealed_runs == 0,
+            recorder=self.recorder,
+            counts=counts,
+            failures=failures,
+            gaps=self._gaps,
+            absent_parents=self._absent_parents,
+            runs=self._runs,
+        )
+
+
+def _list(items: list[_Item], item: _Item) -> None:
+    if len(items) < LISTED_ITEMS:
+        items.append(item)
+
+
+def _text(value: object) -> str | None:
+    return _clip(value) if isinstance(value, str) else None
+
+
+def _clip(text: str) -> str:
+    """Bound text from the evidence, and rid it of half characters, which JSON cannot carry."""
+    if len(text) > LISTED_TEXT_CHARS:
+        text = text[:LISTED_TEXT_CHARS] + "..."
+    return text.encode(errors="backslashreplace").decode()

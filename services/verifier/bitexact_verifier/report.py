@@ -1,0 +1,111 @@
+"""A verdict in words. Text that came from the evidence is escaped wherever it is printed."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from bitexact_verifier.verdict import Check, Counts, Failure, RunSummary, Verdict
+
+_SHOWN = 20
+
+
+def describe(verdict: Verdict) -> str:
+    """The report for a terminal: printable ASCII, with no newline at its end."""
+    return "\n".join(map(_escape, _lines(verdict)))
+
+
+def to_json(verdict: Verdict) -> str:
+    """The verdict as ASCII JSON, which is as safe on a terminal as `describe`."""
+    return json.dumps(msgspec.to_builtins(verdict), indent=2)
+
+
+def summarise(counts: Counts, failures: Sequence[Failure], pinned: bool) -> str:
+    if failures:
+        # The earliest failure that names an entry says more than "a file was altered".
+        named = next((failure for failure in failures if failure.step is not None), failures[0])
+        others = f" (and {counts.failures - 1} more)" if counts.failures > 1 else ""
+        return _escape(f"does not verify: {_failure(named)}{others}")
+    sealed = counts.runs - counts.unsealed_runs
+    holders = _some((sealed, "sealed run"), (counts.unsealed_runs, "unsealed run"))
+    if counts.runs == 0:
+        holders = [_number(counts.chains, "chain")]
+    remarks = _some(
+        (counts.gaps, "declared gap"),
+        (counts.refusals, "refusal"),
+        (counts.late_events, "late event"),
+        (counts.missing_numbers, "missing number"),
+        (counts.absent_parents, "absent fork parent"),
+        (counts.partial_ledgers, "partial ledger"),
+    )
+    standing = "verified" if pinned else "intact, signer not pinned"
+    tail = f", with {', '.join(remarks)}" if remarks else ""
+    return f"{standing}: {' and '.join(holders)}, {_number(counts.entries, 'entry')} in all{tail}"
+
+
+def _lines(verdict: Verdict) -> Iterator[str]:
+    counts, fields = verdict.counts, verdict.counts.fields
+    yield verdict.summary
+    if verdict.recorder:
+        yield f"  recorder key: {verdict.recorder} ({'pinned' if verdict.pinned else 'not pinned'})"
+    if verdict.status != "failed":
+        yield (
+            f"  fields: {fields.opened} opened, {fields.hash_only} hash-only, "
+            f"{fields.redacted} redacted, {fields.withheld} withheld"
+        )
+    yield from _section("failure", counts.failures, [_failure(each) for each in verdict.failures])
+    yield from _section("run", counts.runs, [_run(run) for run in verdict.runs])
+    gaps = [
+        f"{gap.chain} step {gap.step}: {gap.cause!r}" + (f" at {gap.where!r}" if gap.where else "")
+        for gap in verdict.gaps
+    ]
+    yield from _section("gap", counts.gaps, gaps)
+    forks = [
+        f"{fork.chain} step {fork.step}: its parent {fork.parent!r} is absent, so is not checked"
+        for fork in verdict.absent_parents
+    ]
+    yield from _section("fork", counts.absent_parents, forks)
+    if verdict.status == "intact":
+        yield "Anyone can sign with a key of their own. Get the recorder's key from its operator,"
+        yield "and pin it with --expect-recorder-key."
+
+
+def _section(label: str, total: int, lines: Sequence[str]) -> Iterator[str]:
+    shown = lines[:_SHOWN]
+    for line in shown:
+        yield f"  {label}: {line}"
+    if total > len(shown):
+        yield f"  ... and {_number(total - len(shown), f'more {label}')}"
+
+
+def _failure(failure: Failure) -> str:
+    place = [f"check {failure.check} ({Check(failure.check).name.lower()})"]
+    if failure.chain is not None:
+        place.append(f"chain {failure.chain}")
+    if failure.step is not None:
+        place.append(f"step {failure.step}")
+    return f"{', '.join(place)}: {failure.cause}"
+
+
+def _run(run: RunSummary) -> str:
+    remarks = _some(
+        (run.gaps, "gap"),
+        (run.late_events, "late event"),
+        (run.missing_numbers, "missing number"),
+        (run.failures, "failure"),
+    )
+    state = "sealed" if run.sealed else "unsealed"
+    return f"{run.run}/{run.exec}: {', '.join([_number(run.entries, 'entry'), state, *remarks])}"
+
+
+def _some(*counted: tuple[int, str]) -> list[str]:
+    return [_number(count, noun) for count, noun in counted if count]
+
+
+def _number(count: int, noun: str) -> str:
+    plural = "entries" if noun == "entry" else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def _escape(text: str) -> str:
+    return "".join(char if " " <= char <= "~" else ascii(char)[1:-1] for char in text)

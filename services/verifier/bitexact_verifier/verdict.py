@@ -1,0 +1,100 @@
+"""What the verifier answers. These types are also its JSON."""
+
+from enum import IntEnum
+from typing import Literal
+
+from msgspec import Struct, field
+
+EXIT_GOOD = 0
+EXIT_FAILED = 2
+EXIT_INCOMPLETE = 3
+EXIT_NO_VERDICT = 64
+
+
+class Check(IntEnum):
+    """The steps of "Verifying" in docs/format.md. Here, `step` always means an entry's place."""
+
+    BAG = 1
+    SIGNER = 2
+    CHAINS = 3
+    CUSTODY = 4
+    AUTHORS = 5
+    OPENINGS = 6
+    LOSSES = 7
+    FORKS = 8
+
+
+class Failure(Struct, frozen=True):
+    check: int
+    chain: str | None
+    step: int | None
+    cause: str
+
+
+class Gap(Struct, frozen=True):
+    chain: str
+    step: int
+    cause: str | None
+    where: str | None
+
+
+class AbsentParent(Struct, frozen=True):
+    """A `fork_linked` entry that could not be checked, since `parent` is not in the evidence."""
+
+    chain: str
+    step: int
+    parent: str
+
+
+class FieldCounts(Struct):
+    opened: int = 0
+    hash_only: int = 0
+    redacted: int = 0
+    withheld: int = 0
+
+
+class Counts(Struct):
+    """Exact, even where the verdict's lists are cut short."""
+
+    chains: int = 0
+    runs: int = 0
+    unsealed_runs: int = 0
+    entries: int = 0
+    gaps: int = 0
+    refusals: int = 0
+    late_events: int = 0
+    missing_numbers: int = 0
+    absent_parents: int = 0
+    partial_ledgers: int = 0
+    failures: int = 0
+    fields: FieldCounts = field(default_factory=FieldCounts)
+
+
+class RunSummary(Struct, frozen=True):
+    run: str
+    exec: str
+    chain: str
+    head: str
+    entries: int
+    sealed: bool
+    gaps: int
+    late_events: int
+    missing_numbers: int
+    failures: int
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    exit_code: int
+    status: Literal["verified", "intact", "failed"]
+    summary: str
+    # The signer is a pinned key, or a successor of one.
+    pinned: bool
+    # There is at least one run, and every run is sealed.
+    sealed: bool
+    # The vkey that signed the checkpoint, if that much was established.
+    recorder: str | None
+    counts: Counts
+    failures: list[Failure]
+    gaps: list[Gap]
+    absent_parents: list[AbsentParent]
+    runs: list[RunSummary]

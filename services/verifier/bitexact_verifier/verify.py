@@ -1,0 +1,111 @@
+"""The verification, in the order of "Verifying" in docs/format.md."""
+
+import io
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+from bitexact_protocol.errors import FormatError
+from bitexact_protocol.keys import PublicKey
+from bitexact_protocol.log import Checkpoint
+from bitexact_protocol.note import Note
+from bitexact_protocol.pack import SIGNATURE_FILE
+from bitexact_verifier.archive import Archive, Progress
+from bitexact_verifier.batches import Batches, HostKeys, NoteTable
+from bitexact_verifier.chains import ChainChecks
+from bitexact_verifier.claims import check_claims
+from bitexact_verifier.evidence import Chains, Evidence
+from bitexact_verifier.findings import FatalError, Findings, fatal_to
+from bitexact_verifier.pack import Pack
+from bitexact_verifier.trust import Policy, Trust
+from bitexact_verifier.verdict import Check, Verdict
+
+_NO_PINS = Trust()
+_DEFAULT_POLICY = Policy()
+
+
+def verify_pack(
+    source: Path | BinaryIO | bytes,
+    trust: Trust = _NO_PINS,
+    policy: Policy = _DEFAULT_POLICY,
+    progress: Progress | None = None,
+) -> Verdict:
+    """Verify a pack. A file object must be able to seek, and is left open.
+
+    `progress` is called with the bytes read and the bytes in all, both as unpacked.
+    Raises OSError if the file cannot be read. Anything wrong with its bytes is a verdict.
+    """
+    findings = Findings()
+    with ExitStack() as stack:
+        if isinstance(source, str | PathLike):
+            source = stack.enter_context(open(source, "rb"))
+        elif isinstance(source, bytes):
+            source = io.BytesIO(source)
+        try:
+            _check_pack(Archive(source, progress), trust, policy, findings)
+        except FatalError as error:
+            findings.stop(error)
+    return findings.verdict(policy)
+
+
+def verify_evidence(
+    evidence: Evidence, trust: Trust = _NO_PINS, policy: Policy = _DEFAULT_POLICY
+) -> Verdict:
+    """Verify chains in the store, which is no bag and no export: checks 1 and 4 do not apply."""
+    findings = Findings()
+    keys = HostKeys(evidence.hosts, trust)
+    batches = Batches(lambda number: keys.read(evidence.batch_note(number)))
+    try:
+        _check_chains(evidence, None, batches, trust, policy, findings)
+    except FatalError as error:
+        findings.stop(error)
+    return findings.verdict(policy)
+
+
+def _check_pack(archive: Archive, trust: Trust, policy: Policy, findings: Findings) -> None:
+    # 1. The bag is complete, and the signature is about its manifest.
+    pack = Pack(archive)
+    try:
+        pack.read_listing()
+        notes = NoteTable(pack.batch_notes(), HostKeys(pack.hosts, trust))
+        _check_chains(pack, pack.signature, Batches(notes.find), trust, policy, findings)
+    except FatalError as error:
+        if error.check == Check.BAG:
+            raise
+        findings.stop(error)
+    # 1, continued. The bag is valid. Files are hashed as they are read, so this comes last.
+    for path, chain in pack.altered():
+        findings.fail(Check.BAG, f"{path!r} does not match its checksum in the manifest", chain)
+
+
+def _check_chains(
+    evidence: Chains,
+    pack_signature: Note | None,
+    batches: Batches,
+    trust: Trust,
+    policy: Policy,
+    findings: Findings,
+) -> None:
+    # 2. One recorder key signed everything, and it is one that the reader expects.
+    with fatal_to(Check.SIGNER, "the recorder's key"):
+        key = PublicKey.parse(evidence.recorder)
+    if pack_signature is not None:
+        with fatal_to(Check.SIGNER, SIGNATURE_FILE):
+            pack_signature.signer([key])
+    with fatal_to(Check.SIGNER, "the checkpoint"):
+        checkpoint = Checkpoint.open(evidence.checkpoint, key)
+    findings.recorder = key.vkey
+    if trust.recorder_keys:
+        with fatal_to(Check.SIGNER):
+            if not trust.vouches_for(key, evidence.successors):
+                raise FormatError("the signer is not a pinned key, nor a successor of one")
+        findings.pinned = True
+
+    # 3. Each chain's count and head are in the checkpoint.
+    with fatal_to(Check.CHAINS):
+        claims = check_claims(evidence.chains, checkpoint, findings)
+
+    # 3 to 8. One pass over each chain checks its hashes, custody, authors, openings and losses.
+    is_pack = pack_signature is not None
+    ChainChecks(evidence, claims, batches, policy, findings, is_pack).run()
