@@ -1,0 +1,1 @@
+"""What every service needs: the bus, settings, logging, metrics, probes and shutdown."""

@@ -1,0 +1,1 @@
+"""What services say to each other. None of it is evidence, and the format does not fix it."""

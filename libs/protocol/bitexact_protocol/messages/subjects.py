@@ -1,0 +1,22 @@
+"""Bus subjects. A host's name is one token of its own, so that a broker can confine it."""
+
+BATCHES = "bitexact.batches"
+FACTS = "bitexact.facts"
+COMMANDS = "bitexact.commands"
+REPORTS = "bitexact.reports"
+
+
+def batches(host: str) -> str:
+    return f"{BATCHES}.{_token(host)}"
+
+
+def reports(host: str) -> str:
+    return f"{REPORTS}.{_token(host)}"
+
+
+def confirmations(host: str, spool: str) -> str:
+    return f"bitexact.confirmations.{_token(host)}.{spool}"
+
+
+def _token(host: str) -> str:
+    return host.replace(".", "~")

@@ -1,0 +1,252 @@
+"""The bus of a cluster: NATS with JetStream, using nothing newer than server 2.9."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+
+import nats.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.js import api
+from nats.js.errors import NotFoundError
+
+from bitexact_runtime.bus import (
+    TAKE_BYTES,
+    TAKE_MESSAGES,
+    BusError,
+    Consumer,
+    Delivery,
+    Handler,
+    Stream,
+)
+from bitexact_runtime.logs import describe_error, log
+
+_TIMEOUT_S = 3
+_RECONNECT_S = 0.25
+# Longer than a transaction takes; a redelivery is harmless, only wasteful.
+_ACK_WAIT_S = 60
+_FORGET_READER_S = 3600
+_CONSUMER_DELETED = "Consumer Deleted"
+
+
+@contextmanager
+def _as_bus_error() -> Iterator[None]:
+    try:
+        yield
+    except (nats.errors.Error, OSError) as error:
+        raise BusError(f"NATS: {describe_error(error)}") from error
+
+
+class JetStreamBus:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._streams = client.jetstream(timeout=_TIMEOUT_S)
+        self.ever_connected = asyncio.Event()
+
+    async def is_connected(self) -> bool:
+        return self._client.is_connected
+
+    async def publish(self, subject: str, data: bytes) -> None:
+        with self._connection():
+            await self._streams.publish(subject, data)
+
+    async def notify(self, subject: str, data: bytes) -> None:
+        with suppress(BusError), self._connection():
+            await self._client.publish(subject, data)
+
+    async def request(self, subject: str, data: bytes, timeout_s: float) -> bytes:
+        with self._connection():
+            return (await self._client.request(subject, data, timeout_s)).data
+
+    @asynccontextmanager
+    async def listening(self, subject: str, handler: Handler) -> AsyncIterator[None]:
+        running: set[asyncio.Task[None]] = set()
+
+        async def answer(message: Msg) -> None:
+            reply = await handler(message.data)
+            if reply is not None and message.reply:
+                await self.notify(message.reply, reply)
+
+        async def receive(message: Msg) -> None:
+            task = asyncio.create_task(answer(message))
+            running.add(task)
+            task.add_done_callback(running.discard)
+
+        await self.ever_connected.wait()
+        with self._connection():
+            subscription = await self._client.subscribe(subject, cb=receive)
+        try:
+            yield
+        finally:
+            for task in running:
+                task.cancel()
+            with suppress(nats.errors.Error):
+                await subscription.unsubscribe()
+
+    @asynccontextmanager
+    async def consuming(self, stream: Stream, name: str) -> AsyncIterator[Consumer]:
+        await self.ever_connected.wait()
+        with self._connection():
+            inbox = await self._client.subscribe(self._client.new_inbox())
+        try:
+            consumer = _PullConsumer(self, self._client, stream, name, inbox)
+            await consumer.prepare(afresh=stream.queue)
+            yield consumer
+        finally:
+            with suppress(nats.errors.Error):
+                await inbox.unsubscribe()
+
+    @contextmanager
+    def _connection(self) -> Iterator[None]:
+        # The client would buffer while it reconnects; callers keep their own copy instead.
+        if not self._client.is_connected:
+            raise BusError("NATS is not connected")
+        with _as_bus_error():
+            yield
+
+    async def declare(self, stream: Stream, consumer: str, *, afresh: bool) -> None:
+        """Make the stream and consumer where they are missing. An operator's stream is kept."""
+        with self._connection():
+            try:
+                await self._streams.stream_info(stream.name)
+            except NotFoundError:
+                await self._streams.add_stream(_stream_config(stream))
+            if afresh:  # What a dead predecessor had taken is then delivered at once, in order.
+                with suppress(NotFoundError):
+                    await self._streams.delete_consumer(stream.name, consumer)
+            await self._streams.add_consumer(stream.name, _consumer_config(stream, consumer))
+
+
+@dataclass
+class _Delivery:
+    """An acknowledgment that is lost only costs a redelivery, so neither answer raises."""
+
+    message: Msg
+
+    @property
+    def data(self) -> bytes:
+        return self.message.data
+
+    async def ack(self) -> None:
+        with suppress(nats.errors.Error):
+            await self.message.ack()
+
+    async def nak(self, delay: float) -> None:
+        with suppress(nats.errors.Error):
+            await self.message.nak(delay)
+
+
+class _PullConsumer:
+    """Pulls by hand, because the client's `fetch` cannot bound bytes and waits to fill a batch."""
+
+    def __init__(
+        self, bus: JetStreamBus, client: Client, stream: Stream, name: str, inbox: Subscription
+    ) -> None:
+        self._bus, self._client, self._inbox = bus, client, inbox
+        self._stream, self._name = stream, name
+        self._prepared = False
+        self.behind = False
+
+    async def prepare(self, *, afresh: bool) -> None:
+        await self._bus.declare(self._stream, self._name, afresh=afresh)
+        self._prepared = True
+
+    async def take(self, wait_s: float) -> list[Delivery]:
+        if not self._prepared:
+            await self.prepare(afresh=self._stream.queue)
+        with _as_bus_error():
+            messages = await self._pull(TAKE_MESSAGES, max_bytes=TAKE_BYTES, no_wait=True)
+            if not messages:
+                messages = await self._pull(1, wait_s, expires=int(wait_s * 1e9))
+        self.behind = bool(messages) and messages[-1].metadata.num_pending > 0
+        return [_Delivery(message) for message in messages]
+
+    async def _pull(self, count: int, wait_s: float = 0, **options: object) -> list[Msg]:
+        subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._stream.name}.{self._name}"
+        request = json.dumps({"batch": count, **options}).encode()
+        await self._client.publish(subject, request, reply=self._inbox.subject)
+        messages: list[Msg] = []
+        while len(messages) < count or self._inbox.pending_msgs:
+            try:
+                message = await self._inbox.next_msg(wait_s + 1)
+            except TimeoutError:
+                # Silence may mean a restarted server, or a stream that was wiped.
+                self._prepared = bool(messages)
+                break
+            if message.reply:
+                messages.append(message)
+                continue
+            # A status ends the pull.
+            headers = message.headers or {}
+            if (
+                headers.get(api.Header.STATUS) == api.StatusCode.SERVICE_UNAVAILABLE
+                or headers.get(api.Header.DESCRIPTION) == _CONSUMER_DELETED
+            ):
+                self._prepared = False
+            if not self._inbox.pending_msgs:
+                break
+        return messages
+
+
+def _stream_config(stream: Stream) -> api.StreamConfig:
+    return api.StreamConfig(
+        name=stream.name,
+        subjects=[stream.subject],
+        max_bytes=stream.max_bytes,
+        retention=api.RetentionPolicy.WORK_QUEUE if stream.queue else api.RetentionPolicy.LIMITS,
+        discard=api.DiscardPolicy.NEW if stream.queue else api.DiscardPolicy.OLD,
+    )
+
+
+def _consumer_config(stream: Stream, name: str) -> api.ConsumerConfig:
+    return api.ConsumerConfig(
+        durable_name=name,
+        deliver_policy=api.DeliverPolicy.ALL if stream.queue else api.DeliverPolicy.NEW,
+        ack_wait=_ACK_WAIT_S,
+        # Batches that wait for a missing one stay unacknowledged, and must not stop the rest.
+        max_ack_pending=-1,
+        inactive_threshold=None if stream.queue else _FORGET_READER_S,
+    )
+
+
+@asynccontextmanager
+async def open_jetstream(urls: str) -> AsyncIterator[JetStreamBus]:
+    """A bus that connects in the background, and for ever: a collector works without it."""
+    client = Client()
+    bus = JetStreamBus(client)
+    last_problem = ""
+
+    async def report(error: Exception) -> None:
+        nonlocal last_problem
+        problem = describe_error(error)
+        if problem != last_problem:
+            log.warning("nats_problem", error=problem)
+        last_problem = problem
+
+    async def connect() -> None:
+        while not client.is_connected:
+            try:
+                await client.connect(
+                    [url.strip() for url in urls.split(",")],
+                    name="bitexact",
+                    max_reconnect_attempts=-1,
+                    reconnect_time_wait=_RECONNECT_S,  # type: ignore[arg-type]
+                    ping_interval=5,
+                    error_cb=report,
+                )
+            except (nats.errors.Error, OSError) as error:
+                await report(error)
+                await asyncio.sleep(_RECONNECT_S)
+        bus.ever_connected.set()
+
+    connecting = asyncio.create_task(connect())
+    try:
+        yield bus
+    finally:
+        connecting.cancel()
+        if bus.ever_connected.is_set():
+            with suppress(nats.errors.Error, OSError):
+                await asyncio.wait_for(client.close(), _TIMEOUT_S)

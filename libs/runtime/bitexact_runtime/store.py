@@ -1,0 +1,32 @@
+"""Opening the store when a process starts."""
+
+import asyncio
+from time import monotonic
+
+from bitexact_runtime.errors import SetupError
+from bitexact_runtime.logs import log
+from bitexact_store.database import STORE_ERRORS, Database, StoreError
+from bitexact_store.schema import migrate
+
+_PAUSE_S = 0.5
+
+
+async def prepare_store(database: Database, patience_s: float) -> None:
+    """Wait for the database to answer, and bring its tables up to date. Raises SetupError."""
+    deadline, last_problem = monotonic() + patience_s, None
+    while True:
+        try:
+            return await migrate(database)
+        except StoreError as error:
+            raise SetupError(str(error)) from None
+        except ValueError:
+            raise SetupError("BITEXACT_DATABASE_URL is not a valid PostgreSQL URL") from None
+        except STORE_ERRORS as error:
+            # No recorded value is in play yet, so the server's own words are safe to show.
+            problem = str(getattr(error, "orig", None) or error) or type(error).__name__
+        if monotonic() >= deadline:
+            raise SetupError(f"cannot open the store: {problem}")
+        if problem != last_problem:
+            log.warning("waiting_for_store", problem=problem)
+        last_problem = problem
+        await asyncio.sleep(_PAUSE_S)

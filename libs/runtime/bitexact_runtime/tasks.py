@@ -1,0 +1,70 @@
+"""Background work: keeping it alive, waiting on it, and stopping it."""
+
+import asyncio
+import random
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from time import monotonic
+
+from bitexact_runtime.logs import log
+
+_FIRST_RETRY_S = 0.1
+_LAST_RETRY_S = 2.0
+_POLL_S = 0.01
+
+
+@asynccontextmanager
+async def keep_running(name: str, work: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
+    """Run `work` again and again for the length of the block, pausing after each failure."""
+    stopped = False
+
+    async def repeat() -> None:
+        pause_s = _FIRST_RETRY_S
+        while not stopped:
+            try:
+                await work()
+                pause_s = _FIRST_RETRY_S
+            except Exception as error:
+                if pause_s == _FIRST_RETRY_S or random.random() < 0.05:  # An outage is one line.
+                    log.warning("retrying", task=name, exc_info=error)
+                await asyncio.sleep(pause_s * random.uniform(0.5, 1))
+                pause_s = min(pause_s * 2, _LAST_RETRY_S)
+
+    task = asyncio.create_task(repeat(), name=name)
+    try:
+        yield
+    finally:
+        stopped = True
+        # Libraries sometimes swallow a cancellation that meets one of their own timeouts.
+        while not task.done():
+            task.cancel()
+            await asyncio.wait([task], timeout=1)
+
+
+async def wait_for(event: asyncio.Event, timeout_s: float) -> None:
+    """Wait until the event is set or the time is up, and clear it."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(timeout_s):
+            await event.wait()
+    event.clear()
+
+
+async def eventually(condition: Callable[[], Awaitable[object]], timeout_s: float) -> bool:
+    """Whether the condition came true in time."""
+    deadline, pause_s = monotonic() + timeout_s, _POLL_S
+    while not await condition():
+        if monotonic() >= deadline:
+            return False
+        await asyncio.sleep(pause_s)
+        pause_s = min(pause_s * 1.5, 10 * _POLL_S)
+    return True
+
+
+def stop_signal() -> asyncio.Event:
+    """An event that SIGTERM, SIGINT and SIGHUP set."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop

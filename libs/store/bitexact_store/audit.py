@@ -1,0 +1,177 @@
+"""Audits the whole log against the whole store.
+
+Verifying a run shows that one history of it is in the log. Only reading every leaf shows that
+there is no second one, and that no chain the log has seen is gone.
+"""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+
+import msgspec
+import sqlalchemy as sa
+
+from bitexact_protocol.chain import entry_hash, genesis
+from bitexact_protocol.errors import FormatError
+from bitexact_protocol.header import header_digest
+from bitexact_protocol.keys import PublicKey
+from bitexact_protocol.log import Checkpoint, head_leaf, read_head_leaf
+from bitexact_protocol.merkle import leaf_hash
+from bitexact_protocol.tiles import Frontier
+from bitexact_store import tables
+from bitexact_store.database import Row, Transaction
+
+MAX_FINDINGS = 1000
+
+
+class Finding(msgspec.Struct):
+    cause: str
+    chain: str | None = None
+    step: int | None = None
+
+
+class Audit(msgspec.Struct):
+    leaves: int = 0
+    checkpoints: int = 0
+    chains: int = 0
+    entries: int = 0
+    faults: int = 0
+    # The first MAX_FINDINGS of the faults.
+    findings: list[Finding] = []
+
+    def fault(self, cause: str, chain: str | None = None, step: int | None = None) -> None:
+        self.faults += 1
+        if len(self.findings) < MAX_FINDINGS:
+            self.findings.append(Finding(cause, chain, step))
+
+
+class _Cursor:
+    """Rows in key order, with the next one in view, for merging tables without holding them."""
+
+    def __init__(self, rows: AsyncIterator[Row]) -> None:
+        self._rows = rows
+        self._next: Row | None = None
+
+    async def take_if(self, wanted: Callable[[Row], bool]) -> Row | None:
+        if self._next is None:
+            self._next = await anext(self._rows, None)
+        if self._next is None or not wanted(self._next):
+            return None
+        row, self._next = self._next, None
+        return row
+
+
+async def audit_log(tx: Transaction, key: PublicKey, progress: Callable[[int, int], None]) -> Audit:
+    """Audit one snapshot. `progress` hears how many leaves and entries are done, of how many."""
+    audit = Audit()
+    total = int(
+        await tx.scalar(sa.select(sa.func.coalesce(sa.func.sum(tables.chains.c.count), 0)))
+        + await tx.scalar(sa.select(tables.writer.c.leaves))
+    )
+
+    def report() -> None:
+        progress(audit.leaves + audit.entries, total)
+
+    await _audit_tree(tx, key, audit, report)
+    await _audit_chains(tx, audit, report)
+    return audit
+
+
+async def _audit_tree(
+    tx: Transaction, key: PublicKey, audit: Audit, report: Callable[[], None]
+) -> None:
+    """Every checkpoint is signed, and is a state of the one tree that the leaves make."""
+    leaves, frontier = tables.log_leaves, Frontier()
+    checkpoints = _Cursor(tx.scan(sa.select(tables.checkpoints), tables.checkpoints.c.size))
+    rows = await tx.all(sa.select(tables.log_nodes))  # One for every 256 leaves.
+    nodes = {(tier, position): hash_ for tier, position, hash_ in rows}
+
+    async def check_checkpoints() -> None:
+        while row := await checkpoints.take_if(lambda row: row.size <= frontier.size):
+            audit.checkpoints += 1
+            try:
+                if Checkpoint.open(row.note, key) != Checkpoint(key.name, row.size, frontier.root):
+                    audit.fault(f"the leaves do not lead to the checkpoint of size {row.size}")
+            except FormatError as error:
+                audit.fault(f"the checkpoint of size {row.size} does not hold: {error}")
+
+    await check_checkpoints()
+    async for position, _, leaf in tx.scan(sa.select(leaves), leaves.c.position):
+        if position != frontier.size:
+            audit.fault(f"leaf {frontier.size} of the log is gone")
+            return
+        for tier, place, hash_ in frontier.append(leaf_hash(leaf)):
+            if nodes.get((tier, place)) != hash_:
+                audit.fault(f"stored hash {place} of the log's tier {tier} is wrong or gone")
+        audit.leaves += 1
+        await check_checkpoints()
+        report()
+    if row := await checkpoints.take_if(lambda _: True):
+        audit.fault(f"a checkpoint has {row.size} leaves, and the log only {frontier.size}")
+
+
+async def _audit_chains(tx: Transaction, audit: Audit, report: Callable[[], None]) -> None:
+    chains, entries, leaves = tables.chains, tables.entries, tables.log_leaves
+    leaf_rows = _Cursor(tx.scan(sa.select(leaves), leaves.c.chain_id, leaves.c.position))
+    entry_rows = _Cursor(tx.scan(sa.select(entries), entries.c.chain_id, entries.c.step))
+
+    async def pass_over(chain_id: float, *, strays: bool) -> None:
+        """Skip the rows of chains before this one. Strays belong to no chain that exists."""
+        reported = set()
+        while row := await leaf_rows.take_if(lambda row: row.chain_id < chain_id):
+            if strays and row.chain_id not in reported:
+                reported.add(row.chain_id)
+                audit.fault(f"the chain of leaf {row.position}{_genesis_of(row.leaf)} is gone")
+        while await entry_rows.take_if(lambda row: row.chain_id < chain_id):
+            audit.entries += 1
+
+    async for chain in tx.scan(sa.select(chains), chains.c.id):
+        await pass_over(chain.id, strays=True)
+        audit.chains += 1
+        if finding := await _follow_chain(chain, entry_rows, leaf_rows, audit, report):
+            audit.fault(finding.cause, chain.name, finding.step)
+        await pass_over(chain.id + 1, strays=False)
+    await pass_over(float("inf"), strays=True)
+
+
+async def _follow_chain(
+    chain: Row, entries: _Cursor, leaves: _Cursor, audit: Audit, report: Callable[[], None]
+) -> Finding | None:
+    """Hash a chain from its genesis, meeting each of its leaves in turn, and end on the last."""
+    chain_id, name, stated_count, stated_head, _, stated_leaf = chain
+
+    def is_ours(row: Row) -> bool:
+        return bool(row[0] == chain_id)
+
+    count, head, position = 0, genesis(name), None
+    while row := await leaves.take_if(lambda row: row.chain_id == chain_id):
+        position, _, leaf = row
+        try:
+            _, logged, _ = read_head_leaf(leaf)
+        except FormatError:
+            return Finding(f"leaf {position} is malformed")
+        while count < logged:
+            entry = await entries.take_if(is_ours)
+            if entry is None:
+                return Finding(f"the log has {logged} entries; the store has {count}", step=count)
+            audit.entries += 1
+            _, step, ts_us, stored_hash, header, *_ = entry
+            if step != count:
+                return Finding("the entry is gone", step=count)
+            head = entry_hash(head, count, max(ts_us, 0), header_digest(header))
+            if head != stored_hash:
+                return Finding("the entry does not match its hash", step=count)
+            count += 1
+            report()
+        if leaf != head_leaf(name, count, head):
+            return Finding(f"leaf {position} states another history", step=logged - 1)
+    if await entries.take_if(is_ours):
+        return Finding("the entry is not in the log", step=count)
+    if (stated_count, stated_head, stated_leaf) != (count, head, position):
+        return Finding("the chain's stored head is not its newest leaf")
+    return None
+
+
+def _genesis_of(leaf: bytes) -> str:
+    with suppress(FormatError):
+        return f" (genesis {read_head_leaf(leaf)[0].hex()})"
+    return ""

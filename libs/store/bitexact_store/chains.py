@@ -1,0 +1,110 @@
+"""Reads of chains, their entries and the batches that carried them."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from bitexact_protocol.commitment import Opening
+from bitexact_protocol.encoding import HASH_BYTES
+from bitexact_protocol.limits import MIB
+from bitexact_protocol.messages.commands import Head
+from bitexact_store.database import Transaction
+from bitexact_store.tables import batches, chains, entries, openings
+
+# A page stops early once its values pass this, so it is never much larger than one entry.
+PAGE_BYTES = 4 * MIB
+
+
+@dataclass(slots=True)
+class StoredEntry:
+    step: int
+    ts_us: int
+    hash: bytes
+    header: bytes
+    batch_id: int | None
+    batch_index: int | None
+    openings: list[Opening]
+
+
+@dataclass(slots=True)
+class StoredBatch:
+    note: bytes
+    digests: list[bytes]
+
+
+async def read_heads(tx: Transaction, names: Collection[str]) -> dict[str, Head]:
+    rows = await tx.among(names, lambda part: sa.select(chains).where(chains.c.name.in_(part)))
+    return {row.name: Head(*row) for row in rows}
+
+
+async def read_entries(
+    tx: Transaction, chain_id: int, steps: range, *, with_openings: bool = True
+) -> list[StoredEntry]:
+    """The entries of these steps in order, or as many of the first as fit in a page."""
+    by_step: defaultdict[int, list[Opening]] = defaultdict(list)
+    if with_openings:
+        steps = await _fitting(tx, chain_id, steps)
+        query = sa.select(openings.c.step, openings.c.name, openings.c.salt, openings.c.value)
+        for step, *opening in await tx.all(query.where(_within(openings, chain_id, steps))):
+            by_step[step].append(Opening(*opening))
+    rows = await tx.all(
+        sa.select(entries).where(_within(entries, chain_id, steps)).order_by(entries.c.step)
+    )
+    return [
+        StoredEntry(step, ts_us, hash_, header, batch_id, batch_index, by_step[step])
+        for _, step, ts_us, hash_, header, batch_id, batch_index, _, _ in rows
+    ]
+
+
+async def find_steps(
+    tx: Transaction, chain_id: int, event_ids: Collection[tuple[str, int]]
+) -> dict[tuple[str, int], int]:
+    """The step at which each `source:seq` was recorded, for those that were."""
+    rows = await tx.among(
+        event_ids,
+        lambda part: sa.select(entries.c.source, entries.c.seq, entries.c.step).where(
+            entries.c.chain_id == chain_id,
+            entries.c.source.in_({source for source, _ in part}),
+            entries.c.seq.in_({seq for _, seq in part}),
+        ),
+    )
+    return {(source, seq): step for source, seq, step in rows}
+
+
+async def read_batches(tx: Transaction, ids: Collection[int]) -> dict[int, StoredBatch]:
+    query = sa.select(batches.c.id, batches.c.note, batches.c.digests)
+    rows = await tx.among(ids, lambda part: query.where(batches.c.id.in_(part)))
+    return {
+        id_: StoredBatch(
+            note, [digests[at : at + HASH_BYTES] for at in range(0, len(digests), HASH_BYTES)]
+        )
+        for id_, note, digests in rows
+    }
+
+
+async def read_host_keys(tx: Transaction, head: Head) -> set[str]:
+    """The vkeys that signed the batches behind a chain."""
+    used = sa.select(entries.c.batch_id).where(_within(entries, head.id, range(head.count)))
+    rows = await tx.all(sa.select(batches.c.host_key).distinct().where(batches.c.id.in_(used)))
+    return {vkey for (vkey,) in rows}
+
+
+async def _fitting(tx: Transaction, chain_id: int, steps: range) -> range:
+    total = 0
+    for step, size in await tx.all(
+        sa.select(openings.c.step, sa.func.length(openings.c.value))
+        .where(_within(openings, chain_id, steps))
+        .order_by(openings.c.step)
+    ):
+        total += size
+        if total > PAGE_BYTES:
+            return range(steps.start, step + 1)
+    return steps
+
+
+def _within(table: sa.Table, chain_id: int, steps: range) -> sa.ColumnElement[bool]:
+    return sa.and_(
+        table.c.chain_id == chain_id, table.c.step >= steps.start, table.c.step < steps.stop
+    )

@@ -1,0 +1,244 @@
+"""Connections and transactions. The two databases differ only here and in the writer's lock."""
+
+import asyncio
+import json
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import asyncpg
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+Row = sa.Row[*tuple[Any, ...]]
+Select = sa.Select[*tuple[Any, ...]]
+
+# What a store that is down, full or locked can raise.
+STORE_ERRORS = (
+    OSError,
+    sa.exc.DBAPIError,
+    sa.exc.TimeoutError,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+)
+
+# PostgreSQL's classes for bad data, a broken constraint, and a value past a limit.
+_STATEMENT_FAULTS = ("22", "23", "54")
+
+_CONNECT_TIMEOUT_S = 5
+_BUSY_TIMEOUT_S = 60
+# Both databases take about 32,000 parameters in a statement.
+_VALUES_PER_QUERY = 5000
+_ROWS_PER_PAGE = 1000
+
+
+class StoreError(Exception):
+    """The store cannot be used as it is. The message says what to do."""
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the store failed, as opposed to refusing what one statement asked of it."""
+    cause = getattr(error, "orig", None) or error
+    if code := getattr(cause, "sqlstate", None):
+        return code[:2] not in _STATEMENT_FAULTS
+    return isinstance(error, STORE_ERRORS) and not isinstance(
+        cause, sqlite3.IntegrityError | sqlite3.DataError
+    )
+
+
+class Transaction:
+    def __init__(self, connection: AsyncConnection) -> None:
+        self.connection = connection
+
+    @property
+    def is_postgres(self) -> bool:
+        return self.connection.dialect.name == "postgresql"
+
+    async def execute(self, statement: sa.Executable) -> int:
+        """Run a statement, and return how many rows it changed."""
+        return (await self.connection.execute(statement)).rowcount
+
+    async def all(self, query: Select) -> Sequence[Row]:
+        return (await self.connection.execute(query)).all()
+
+    async def first(self, query: Select) -> Row | None:
+        return (await self.connection.execute(query.limit(1))).first()
+
+    async def scalar(self, query: Select) -> Any:
+        return await self.connection.scalar(query)
+
+    async def among(
+        self, values: Collection[Any], query: Callable[[list[Any]], Select]
+    ) -> list[Row]:
+        """The rows of `query(values)`, asked in as many parts as the database needs."""
+        listed = list(values)
+        rows: list[Row] = []
+        for start in range(0, len(listed), _VALUES_PER_QUERY):
+            rows += await self.all(query(listed[start : start + _VALUES_PER_QUERY]))
+        return rows
+
+    async def pairs(
+        self,
+        table: sa.Table,
+        wanted: Collection[tuple[str, str]],
+        key: Sequence[sa.Column[Any]] = (),
+        where: sa.ColumnElement[bool] | None = None,
+    ) -> list[Row]:
+        """The rows whose first two columns, or those of `key`, are one of the wanted pairs.
+
+        The pairs are joined to the table, so each is one probe of its index. Two IN lists would
+        probe every combination, or read all the rows that share a first value.
+        """
+        first, second = key or table.c[:2]
+        rows: list[Row] = []
+        listed = list(wanted)
+        for start in range(0, len(listed), _VALUES_PER_QUERY):
+            given = self._as_table(listed[start : start + _VALUES_PER_QUERY])
+            query = sa.select(table).join_from(
+                given, table, sa.and_(first == given.c.first, second == given.c.second)
+            )
+            rows += await self.all(query if where is None else query.where(where))
+        return rows
+
+    def _as_table(self, pairs: Sequence[tuple[str, str]]) -> sa.FromClause:
+        if self.is_postgres:
+            arrays = (
+                sa.literal(list(side), sa.ARRAY(sa.Text)) for side in zip(*pairs, strict=True)
+            )
+            return sa.func.unnest(*arrays).table_valued("first", "second").render_derived()
+        items = sa.func.json_each(json.dumps(pairs)).table_valued("value")
+        return sa.select(
+            sa.func.json_extract(items.c.value, "$[0]").label("first"),
+            sa.func.json_extract(items.c.value, "$[1]").label("second"),
+        ).subquery()
+
+    async def scan(self, query: Select, *key: sa.Column[Any]) -> AsyncIterator[Row]:
+        """Every row in the order of a unique, selected key, holding one page at a time."""
+        page = query = query.order_by(*key).limit(_ROWS_PER_PAGE)
+        while True:
+            rows = await self.all(page)
+            for row in rows:
+                yield row
+            if len(rows) < _ROWS_PER_PAGE:
+                return
+            last = tuple(rows[-1]._mapping[column] for column in key)
+            page = query.where(sa.tuple_(*key) > last)
+
+    async def append(self, table: sa.Table, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Insert many rows, each a tuple in the table's order of columns."""
+        if not rows:
+            return
+        names = table.c.keys()
+        if self.is_postgres:
+            driver = (await self.connection.get_raw_connection()).driver_connection
+            assert driver is not None
+            if not driver.is_in_transaction():  # SQLAlchemy begins at its first statement.
+                await self.connection.exec_driver_sql("SELECT 1")
+            await driver.copy_records_to_table(table.name, records=rows, columns=names)
+        else:
+            insert = f"INSERT INTO {table.name} ({','.join(names)}) VALUES ({'?,' * len(names)}"
+            await self.connection.exec_driver_sql(insert[:-1] + ")", list(rows))
+
+    async def update(self, table: sa.Table, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Replace many rows, found by their keys and given as for `append`."""
+        if not rows:
+            return
+        names = [f"key_{c.name}" if c.primary_key else c.name for c in table.c]
+        statement = table.update().where(
+            *(column == sa.bindparam(f"key_{column.name}") for column in table.primary_key)
+        )
+        await self.connection.execute(statement, [dict(zip(names, r, strict=True)) for r in rows])
+
+
+class Database:
+    def __init__(self, location: str | Path) -> None:
+        """Open nothing yet. `location` is a PostgreSQL URL, or the path of a SQLite file."""
+        self.location = location
+        if isinstance(location, Path):
+            self._engine = _sqlite_engine(location)
+            # SQLite makes a second writer poll; in one process they can queue instead.
+            self._turn: asyncio.Lock | nullcontext[None] = asyncio.Lock()
+            self._snapshots = self._engine
+        else:
+            self._engine = _postgres_engine(location)
+            self._turn = nullcontext()
+            self._snapshots = self._engine.execution_options(isolation_level="REPEATABLE READ")
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[Transaction]:
+        """A transaction that sees the store as it was at one moment."""
+        async with self._snapshots.begin() as connection:
+            yield Transaction(connection)
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[Transaction]:
+        async with self._turn, self._engine.execution_options(writes=True).begin() as connection:
+            yield Transaction(connection)
+
+    async def is_reachable(self) -> bool:
+        try:
+            async with self.read() as tx:
+                await tx.scalar(sa.select(1))
+        except STORE_ERRORS:
+            return False
+        return True
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+
+async def connect_postgres(url: str, **server_settings: str) -> "asyncpg.Connection[Any]":
+    # asyncpg reads the URL itself, so libpq's parameters, such as sslmode, work.
+    return await asyncpg.connect(
+        url,
+        timeout=_CONNECT_TIMEOUT_S,
+        server_settings={"application_name": "bitexact", **server_settings},
+    )
+
+
+def _postgres_engine(url: str) -> AsyncEngine:
+    return create_async_engine(
+        "postgresql+asyncpg://",
+        async_creator=lambda: connect_postgres(
+            url,
+            # A confirmation tells a collector to delete its copy, whatever the server's default.
+            synchronous_commit="on",
+            # A frozen process must not keep the rows that its successor needs.
+            idle_in_transaction_session_timeout="10s",
+            # Young tables grow faster than their statistics, and every query has its index.
+            enable_seqscan="off",
+            enable_hashjoin="off",
+            enable_mergejoin="off",
+            jit="off",
+        ),
+        pool_size=10,
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )
+
+
+def _sqlite_engine(path: Path) -> AsyncEngine:
+    path.touch(mode=0o600)
+    engine = create_async_engine(
+        sa.URL.create("sqlite+aiosqlite", database=str(path)),
+        connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
+        hide_parameters=True,
+    )
+
+    @sa.event.listens_for(engine.sync_engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        cursor = connection.cursor()
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON"):
+            cursor.execute(f"PRAGMA {pragma}")
+        cursor.close()
+
+    @sa.event.listens_for(engine.sync_engine, "begin")
+    def begin(connection: sa.Connection) -> None:
+        # A transaction that reads first and locks later fails if another wrote in between.
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine

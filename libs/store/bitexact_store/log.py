@@ -1,0 +1,56 @@
+"""Reads of the transparency log."""
+
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+
+from bitexact_protocol.merkle import Span, Tree, inclusion_spans, leaf_hash
+from bitexact_protocol.tiles import Frontier, Tile, root_of, tiles_for
+from bitexact_store.database import Row, StoreError, Transaction
+from bitexact_store.tables import checkpoints, log_leaves, log_nodes, writer
+
+
+class DamagedLogError(StoreError):
+    """Rows of the log are gone. That is a finding about the evidence, not an outage."""
+
+
+async def read_recorder_key(tx: Transaction) -> str | None:
+    """The vkey that this store's recorder signs with. The store says so; it proves nothing."""
+    vkey: str | None = await tx.scalar(sa.select(writer.c.recorder_key))
+    return vkey
+
+
+async def read_checkpoint(tx: Transaction) -> Row | None:
+    """The newest checkpoint, as its `size` and its signed `note`."""
+    return await tx.first(sa.select(checkpoints).order_by(checkpoints.c.size.desc()))
+
+
+async def read_frontier(tx: Transaction, size: int) -> Frontier:
+    return Frontier.from_tiles(size, await _read_tiles(tx, [Span(0, size)], size))
+
+
+async def prove_leaves(tx: Transaction, leaves: Iterable[int], size: int) -> list[list[bytes]]:
+    """An inclusion proof for each leaf, in the tree of the first `size`."""
+    proofs = [inclusion_spans(leaf, size) for leaf in leaves]
+    tiles = await _read_tiles(tx, {span for spans in proofs for span in spans}, size)
+    return [[root_of(span, tiles) for span in spans] for spans in proofs]
+
+
+async def _read_tiles(tx: Transaction, spans: Iterable[Span], size: int) -> dict[Tile, Tree]:
+    return {tile: Tree(await _read_tile(tx, tile, size)) for tile in tiles_for(spans)}
+
+
+async def _read_tile(tx: Transaction, tile: Tile, size: int) -> list[bytes]:
+    positions = tile.positions(size)
+    if tile.tier == 0:
+        table, query = log_leaves, sa.select(log_leaves.c.leaf)
+    else:
+        table, query = log_nodes, sa.select(log_nodes.c.hash).where(log_nodes.c.tier == tile.tier)
+    rows = await tx.all(
+        query.where(table.c.position.between(positions[0], positions[-1])).order_by(
+            table.c.position
+        )
+    )
+    if len(rows) != len(positions):
+        raise DamagedLogError("rows of the log are missing; `bitexact log audit` names them")
+    return [leaf_hash(data) if tile.tier == 0 else data for (data,) in rows]

@@ -1,0 +1,62 @@
+"""The collector's door: `POST /v1/events`."""
+
+from collections.abc import Awaitable, Callable
+
+import msgspec
+from fastapi import FastAPI, HTTPException, Request, Response
+from starlette.requests import ClientDisconnect
+
+from bitexact_collector.intake import Intake
+from bitexact_collector.spool import SpoolUnavailableError
+from bitexact_protocol.limits import MIB
+from bitexact_runtime.probes import Check, service_app
+
+MAX_BODY_BYTES = 64 * MIB
+# Each line becomes an entry, so a body of short junk lines must not become millions.
+MAX_LINES = 65_536
+
+_PROBLEMS_ANSWERED = 20
+
+
+def collector_app(accept: Callable[[bytes], Awaitable[Intake]], has_room: Check) -> FastAPI:
+    # The bus is no part of readiness: the spool is there so that agents never wait on it.
+    app = service_app("BitExact collector", {"spool": has_room})
+
+    @app.post("/v1/events")
+    async def post_events(request: Request) -> Response:
+        if "origin" in request.headers:
+            # Any page that the user opens can make a browser post to a loopback port.
+            raise HTTPException(403, "web pages may not record events")
+        if request.headers.get("content-encoding", "identity").lower() != "identity":
+            raise HTTPException(415, "send the events without a content encoding")
+        body = await _read_body(request)
+        if len(body) > MAX_LINES and body.count(b"\n") > MAX_LINES:
+            raise HTTPException(413, f"a request holds at most {MAX_LINES} lines")
+        try:
+            intake = await accept(body)
+        except SpoolUnavailableError as error:
+            raise HTTPException(503, str(error), {"Retry-After": "1"}) from None
+        answer = {
+            "accepted": len(intake.events) - len(intake.problems),
+            "replaced": len(intake.problems),
+            "problems": intake.problems[:_PROBLEMS_ANSWERED],
+        }
+        return Response(msgspec.json.encode(answer), media_type="application/json")
+
+    return app
+
+
+async def _read_body(request: Request) -> bytes:
+    too_large = HTTPException(413, f"a request holds at most {MAX_BODY_BYTES} bytes")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    chunks, size = [], 0
+    try:
+        async for chunk in request.stream():
+            size += len(chunk)
+            if size > MAX_BODY_BYTES:
+                raise too_large
+            chunks.append(chunk)
+    except ClientDisconnect:
+        raise HTTPException(400, "the request was cut short") from None
+    return b"".join(chunks)

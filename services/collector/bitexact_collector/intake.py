@@ -1,0 +1,49 @@
+"""From a request's lines to committed events. Every line yields exactly one."""
+
+import codecs
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+
+from bitexact_protocol.commitment import SALT_BYTES
+from bitexact_protocol.errors import FormatError
+from bitexact_protocol.event import Committed, commit_event, read_event
+from bitexact_protocol.stand_in import stand_in
+from bitexact_runtime.clock import now_us, rfc3339
+
+_SALTS_PER_DRAW = 256
+
+
+class Problem(msgspec.Struct):
+    line: int
+    problem: str
+
+
+@dataclass
+class Intake:
+    events: list[Committed] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def commit_lines(body: bytes, host: str, capture_key: bytes) -> Intake:
+    intake, new_salt = Intake(), _salts().__next__
+    for number, line in enumerate(body.removeprefix(codecs.BOM_UTF8).split(b"\n"), 1):
+        if not line or line.isspace():
+            continue
+        try:
+            committed = commit_event(read_event(line), host, capture_key, new_salt)
+        except FormatError as error:
+            intake.problems.append(Problem(number, str(error)))
+            replacement = stand_in(line, error, rfc3339(now_us()))
+            committed = commit_event(replacement, host, capture_key, new_salt)
+        intake.events.append(committed)
+    return intake
+
+
+def _salts() -> Iterator[bytes]:
+    while True:
+        drawn = os.urandom(SALT_BYTES * _SALTS_PER_DRAW)
+        for start in range(0, len(drawn), SALT_BYTES):
+            yield drawn[start : start + SALT_BYTES]

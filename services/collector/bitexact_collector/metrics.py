@@ -1,0 +1,11 @@
+"""The collector's metrics. None is labelled by run."""
+
+from prometheus_client import Counter, Gauge
+
+events = Counter("bitexact_collector_events", "Events spooled")
+invalid = Counter("bitexact_collector_invalid_events", "Lines replaced by a gap or a refusal")
+journals = Counter("bitexact_collector_journals_taken_in", "Journals of dead writers shipped")
+answers = Counter("bitexact_collector_batches", "The recorder's answers", ["outcome"])
+resends = Counter("bitexact_collector_resends", "Times that unconfirmed batches were sent again")
+spool_bytes = Gauge("bitexact_collector_spool_bytes", "Bytes that await confirmation")
+spool_batches = Gauge("bitexact_collector_spool_batches", "Batches that await confirmation")

@@ -1,0 +1,140 @@
+"""The collector as a running service."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from time import monotonic
+
+from bitexact._journal.orphans import take_in
+from bitexact._settings import journal_folder
+from bitexact_collector import metrics
+from bitexact_collector.app import collector_app
+from bitexact_collector.intake import Intake, commit_lines
+from bitexact_collector.publisher import Publisher
+from bitexact_collector.spool import Spool, SpoolUnavailableError
+from bitexact_collector.spool_file import SpoolFile
+from bitexact_protocol.limits import MIB
+from bitexact_runtime.bus import Bus
+from bitexact_runtime.keyfiles import load_capture_key, load_host_key
+from bitexact_runtime.logs import log
+from bitexact_runtime.settings import Settings
+from bitexact_runtime.tasks import eventually, keep_running
+
+# Above this, hashing a body would hold up the event loop for longer than a thread costs.
+_INLINE_BYTES = 2 * MIB
+_JOURNAL_SCAN_S = 1.0
+_HEARTBEAT_RETRY_S = 2.0
+_DRAIN_STALL_S = 5.0
+_FINAL_DRAIN_S = 20.0
+
+
+class Collector:
+    def __init__(self, settings: Settings, bus: Bus, spool: Spool) -> None:
+        self.key = load_host_key(settings)
+        self.app = collector_app(self.accept, self._has_room)
+        self._settings, self._bus, self._spool = settings, bus, spool
+        self._capture_key = load_capture_key(settings)
+        self._publisher = Publisher(spool, bus, self.key)
+        self._large_bodies = asyncio.Lock()
+
+    @property
+    def unconfirmed_batches(self) -> int:
+        return self._spool.file.batches
+
+    async def accept(self, body: bytes) -> Intake:
+        """Validate, commit to and spool NDJSON events. Raises SpoolUnavailableError."""
+        arguments = body, self.key.public.name, self._capture_key
+        if len(body) <= _INLINE_BYTES:
+            return await self._keep(commit_lines(*arguments))
+        async with self._large_bodies:  # Each takes several times its size, so one at a time.
+            return await self._keep(await asyncio.to_thread(commit_lines, *arguments))
+
+    async def take_in_journals(self) -> None:
+        """Ship the journals of dead writers, and report their open sources as gone."""
+        folder = journal_folder()
+        if folder is None:
+            return
+        loop, cancelled = asyncio.get_running_loop(), threading.Event()
+
+        def send(lines: bytes) -> None:
+            if cancelled.is_set():
+                raise SpoolUnavailableError("the collector is stopping")
+            asyncio.run_coroutine_threadsafe(self.accept(lines), loop).result()
+
+        taking = loop.run_in_executor(None, take_in, folder, send)
+        try:
+            taken = await asyncio.shield(taking)
+        finally:
+            cancelled.set()
+            await asyncio.gather(taking, return_exceptions=True)  # It needs the spool until then.
+        if taken:
+            metrics.journals.inc(taken)
+            log.info("journals_taken_in", count=taken)
+
+    async def drain(self, most_s: float = float("inf")) -> bool:
+        """Wait for the spool to empty, for as long as it is getting emptier."""
+        deadline = monotonic() + most_s
+        while (left := self.unconfirmed_batches) and monotonic() < deadline:
+            if not await self._shrinks_below(left):
+                break
+        return not self.unconfirmed_batches
+
+    @asynccontextmanager
+    async def watching(self) -> AsyncIterator[None]:
+        """What only a long-lived collector does: heartbeats, and looking for journals."""
+
+        async def beat() -> None:
+            heard = await self._publisher.report()
+            interval_s = self._settings.heartbeat_s
+            await asyncio.sleep(interval_s if heard else min(interval_s, _HEARTBEAT_RETRY_S))
+
+        async def scan() -> None:
+            await self.take_in_journals()
+            await asyncio.sleep(_JOURNAL_SCAN_S)
+
+        async with keep_running("heartbeat", beat), keep_running("journals", scan):
+            yield
+
+    @asynccontextmanager
+    async def publishing(self) -> AsyncIterator[None]:
+        """Send batches. On leaving, wait for their confirmation and sign off."""
+
+        async def publish() -> None:
+            async with self._bus.listening(self._publisher.confirmations, self._publisher.hear):
+                while True:
+                    await self._publisher.work()
+
+        async with keep_running("publisher", publish):
+            try:
+                yield
+            finally:
+                if not await self.drain(_FINAL_DRAIN_S):
+                    log.warning("batches_left_in_spool", count=self.unconfirmed_batches)
+                elif await self._publisher.report(closed=True):
+                    await self._spool.retire()
+
+    async def _keep(self, intake: Intake) -> Intake:
+        if intake.events:
+            await self._spool.add(intake.events)
+        metrics.invalid.inc(len(intake.problems))
+        return intake
+
+    async def _shrinks_below(self, batches: int) -> bool:
+        async def is_decided() -> bool:
+            return self.unconfirmed_batches < batches or self._publisher.refusal is not None
+
+        await eventually(is_decided, _DRAIN_STALL_S)
+        return self.unconfirmed_batches < batches
+
+    async def _has_room(self) -> bool:
+        return self._spool.has_room
+
+
+@asynccontextmanager
+async def open_collector(settings: Settings, bus: Bus) -> AsyncIterator[Collector]:
+    """Raises SetupError if its keys or its spool cannot be used."""
+    host = load_host_key(settings).public.name
+    file = SpoolFile(settings.private_home() / "spool.sqlite3", host)
+    with closing(Spool(file, settings.spool_max_bytes)) as spool:
+        yield Collector(settings, bus, spool)

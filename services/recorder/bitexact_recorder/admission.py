@@ -1,0 +1,116 @@
+"""Takes a transaction's batches in: each is recorded, held for its turn, or refused."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from bitexact_protocol import kinds
+from bitexact_protocol.names import HOSTS
+from bitexact_recorder.inbox import Arrival
+from bitexact_recorder.rules.batches import (
+    Claim,
+    RefusedError,
+    authenticate,
+    open_batch,
+    read_claim,
+)
+from bitexact_recorder.rules.draft import Entry
+from bitexact_recorder.rules.spools import SpoolId, Watch
+from bitexact_recorder.work import Work
+from bitexact_store.tables import batches, refused_batches
+
+
+@dataclass(slots=True)
+class Decision:
+    arrival: Arrival
+    # None if not even its note could be read.
+    claim: Claim | None
+    outcome: Literal["recorded", "held", "refused", "void"] = "recorded"
+    cause: str = ""
+
+    def refuse(self, error: RefusedError) -> None:
+        self.outcome, self.cause = "void" if error.final else "refused", error.cause
+
+
+async def admit_batches(
+    work: Work, arrivals: Sequence[Arrival], watch: Watch, now_s: float
+) -> tuple[list[Decision], list[Entry]]:
+    """Decide on each batch, and return the decisions and the events that are let in."""
+    decisions = [_read(arrival) for arrival in arrivals]
+    claimed = [(d.claim, d) for d in decisions if d.claim and d.outcome == "recorded"]
+    claimed.sort(key=lambda pair: pair[0].batch.number)
+    known = await work.tx.among(
+        {claim.hash for claim, _ in claimed},
+        lambda hashes: sa.select(batches.c.hash).where(batches.c.hash.in_(hashes)),
+    )
+    recorded = {hash_ for (hash_,) in known}
+    await work.hosts.load_keys({claim.batch.host for claim, _ in claimed})
+    await work.hosts.load_spools({_spool_id(claim) for claim, _ in claimed})
+
+    entries: list[Entry] = []
+    rows: list[tuple[Any, ...]] = []
+    for claim, decision in claimed:
+        if claim.hash in recorded:
+            continue  # Its confirmation was lost, or it crossed with a resend.
+        try:
+            key = authenticate(claim.note, work.hosts.keys[claim.batch.host])
+            spool = work.hosts.spool(_spool_id(claim))
+            if not watch.may_take(spool, claim.batch.number, now_s):
+                decision.outcome = "held"
+                continue
+            opened = open_batch(claim, work.counters.batches + 1)
+        except RefusedError as error:
+            decision.refuse(error)
+            if error.final and claim.batch.number >= spool.next_number:
+                spool.take(claim.batch.number, work.draft)  # Nothing need wait for it.
+            continue
+        spool.take(claim.batch.number, work.draft)
+        work.counters.batches += 1
+        digests = b"".join([entry.digest for entry in opened])
+        rows.append((work.counters.batches, claim.hash, key.vkey, claim.signed, digests))
+        recorded.add(claim.hash)
+        entries += opened
+    await work.tx.append(batches, rows)
+    await _declare_refusals(work, [decision for decision in decisions if decision.cause])
+    return decisions, entries
+
+
+def _read(arrival: Arrival) -> Decision:
+    decision = Decision(arrival, None)
+    try:
+        decision.claim = read_claim(arrival.note, arrival.body)
+        if arrival.unrecordable:
+            raise RefusedError("unrecordable")
+    except RefusedError as error:
+        decision.refuse(error)
+    return decision
+
+
+def _spool_id(claim: Claim) -> SpoolId:
+    return SpoolId(claim.batch.spool, claim.batch.host)
+
+
+async def _declare_refusals(work: Work, refused: Sequence[Decision]) -> None:
+    """Put each refusal on the record once, however often its batch is sent."""
+    by_key = {(_hash_of(decision), decision.cause): decision.claim for decision in refused}
+    for row in await work.tx.pairs(refused_batches, by_key):
+        del by_key[row.hash, row.cause]
+    rows = []
+    for (hash_, cause), claim in by_key.items():
+        meta: dict[str, Any] = {"cause": cause, "batch": hash_}
+        if claim:
+            batch = claim.batch
+            meta |= {"host": batch.host, "spool": batch.spool}
+            meta |= {"number": batch.number, "events": batch.count}
+        work.draft.declare(HOSTS, kinds.BATCH_REFUSED, meta)
+        rows.append((hash_, cause, meta.get("host")))
+    await work.tx.append(refused_batches, rows)
+
+
+def _hash_of(decision: Decision) -> str:
+    if decision.claim:
+        return decision.claim.hash.hex()
+    return sha256(decision.arrival.note + decision.arrival.body).hexdigest()

@@ -1,0 +1,129 @@
+"""Gathers batches, commands and reports from the bus while a transaction runs."""
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass, field
+from time import monotonic
+
+import msgspec
+
+from bitexact_protocol.errors import FormatError
+from bitexact_protocol.limits import MAX_EVENT_BYTES
+from bitexact_protocol.messages import commands
+from bitexact_protocol.messages.batches import Part, read_part
+from bitexact_protocol.messages.commands import Export, Rejected, Reply, Request
+from bitexact_runtime.bus import TAKE_BYTES, TAKE_MESSAGES, Consumer, Delivery
+from bitexact_runtime.tasks import wait_for
+
+_TAKE_WAIT_S = 1.0
+_QUESTIONS_PER_TRANSACTION = 200
+# A batch whose other parts are this late was cut short. Its collector will send it whole again.
+_PARTS_WAIT_S = 30
+_MAX_PARTS_BYTES = 3 * MAX_EVENT_BYTES
+
+
+@dataclass(slots=True)
+class Arrival:
+    """A whole batch, and the messages that brought it."""
+
+    note: bytes
+    body: bytes
+    deliveries: list[Delivery]
+    # Recording it alone failed, so it is to be refused rather than block the rest.
+    unrecordable: bool = False
+
+
+@dataclass(slots=True)
+class Question:
+    """A command, or a collector's signed report, and where its answer goes."""
+
+    request: Request | bytes
+    answer: "asyncio.Future[Reply]"
+
+    @property
+    def is_export(self) -> bool:
+        return isinstance(self.request, Request) and isinstance(self.request.command, Export)
+
+
+@dataclass(slots=True)
+class _Partial:
+    since_s: float
+    parts: dict[int, tuple[bytes, Delivery]] = field(default_factory=dict)
+
+
+class Inbox:
+    def __init__(self, consumer: Consumer) -> None:
+        self._consumer = consumer
+        self._arrivals: list[Arrival] = []
+        self._questions: deque[Question] = deque()
+        self._partial: dict[tuple[bytes, int], _Partial] = {}
+        self._filled, self._emptied = asyncio.Event(), asyncio.Event()
+
+    @property
+    def behind(self) -> bool:
+        return self._consumer.behind
+
+    async def fill(self) -> None:
+        """Take from the stream once, when there is room."""
+        while (
+            len(self._arrivals) >= TAKE_MESSAGES
+            or sum(len(arrival.body) for arrival in self._arrivals) >= TAKE_BYTES // 2
+        ):
+            await wait_for(self._emptied, _TAKE_WAIT_S)
+        for delivery in await self._consumer.take(_TAKE_WAIT_S):
+            try:
+                await self._add_part(read_part(delivery.data), delivery)
+            except FormatError:
+                self._arrivals.append(Arrival(b"", delivery.data, [delivery]))
+        if self._arrivals:
+            self._filled.set()
+        await self._drop_stale_parts()
+
+    async def ask(self, message: bytes) -> bytes:
+        try:
+            return await self._await_answer(commands.decode_request(message))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return commands.encode(Rejected("invalid", "the recorder does not know this command"))
+
+    async def report(self, signed: bytes) -> bytes:
+        return await self._await_answer(signed)
+
+    async def take(self, wait_s: float) -> tuple[list[Arrival], list[Question]]:
+        if not self._arrivals and not self._questions:
+            self._filled.clear()
+            await wait_for(self._filled, wait_s)
+        arrivals, self._arrivals = self._arrivals, []
+        self._emptied.set()
+        questions: list[Question] = []
+        while self._questions and len(questions) < _QUESTIONS_PER_TRANSACTION:
+            questions.append(self._questions.popleft())
+            # An export names the heads that its transaction logs, so nothing may follow it.
+            if questions[-1].is_export:
+                break
+        return arrivals, questions
+
+    async def _await_answer(self, request: Request | bytes) -> bytes:
+        question = Question(request, asyncio.get_running_loop().create_future())
+        self._questions.append(question)
+        self._filled.set()
+        return commands.encode(await question.answer)
+
+    async def _add_part(self, part: Part, delivery: Delivery) -> None:
+        key = part.note, part.count
+        parts = self._partial.setdefault(key, _Partial(monotonic())).parts
+        if part.index in parts:
+            await parts[part.index][1].ack()
+        parts[part.index] = part.data, delivery
+        if len(parts) == part.count:
+            del self._partial[key]
+            slices, deliveries = zip(*(parts[index] for index in range(part.count)), strict=True)
+            self._arrivals.append(Arrival(part.note, b"".join(slices), list(deliveries)))
+
+    async def _drop_stale_parts(self) -> None:
+        held = 0
+        for key, partial in reversed(list(self._partial.items())):
+            held += sum(len(delivery.data) for _, delivery in partial.parts.values())
+            if held > _MAX_PARTS_BYTES or monotonic() - partial.since_s > _PARTS_WAIT_S:
+                del self._partial[key]
+                for _, delivery in partial.parts.values():
+                    await delivery.ack()

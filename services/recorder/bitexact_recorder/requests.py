@@ -1,0 +1,144 @@
+"""Carries out commands, and hears collectors' reports, inside the recorder's transaction."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import assert_never
+
+import msgspec
+import sqlalchemy as sa
+
+from bitexact_protocol import kinds
+from bitexact_protocol.errors import FormatError
+from bitexact_protocol.event_rules import is_random_id, is_run_id
+from bitexact_protocol.keys import Signer
+from bitexact_protocol.messages import commands
+from bitexact_protocol.messages.batches import SpoolReport
+from bitexact_protocol.messages.commands import (
+    Actor,
+    Command,
+    Done,
+    EnrolHost,
+    Export,
+    Rejected,
+    RejectedError,
+    Reply,
+    Request,
+    RevokeHost,
+    Seal,
+    SignPack,
+)
+from bitexact_protocol.names import HOST_NAME, Execution
+from bitexact_protocol.note import Note, sign_note
+from bitexact_protocol.pack import pack_statement
+from bitexact_recorder.rules import hosts
+from bitexact_recorder.rules.batches import RefusedError, authenticate, is_spool
+from bitexact_recorder.rules.runs import Run
+from bitexact_recorder.rules.spools import SpoolId
+from bitexact_recorder.work import Work
+from bitexact_store import tables
+
+_decode_command: Callable[[bytes], Command] = msgspec.json.Decoder(Command).decode
+
+
+@dataclass
+class CommandDesk:
+    """Answers each key once. The heads in an answer are final only after `Appender.write`."""
+
+    work: Work
+    signer: Signer
+    _answered: dict[str, tuple[Command, Reply]] = field(default_factory=dict)
+
+    async def answer(self, request: Request) -> Reply:
+        if earlier := await self._recall(request.key):
+            command, reply = earlier
+            if command != request.command:
+                return Rejected("conflict", "that key was used for another command")
+            return reply
+        try:
+            reply = await self._carry_out(request)
+        except RejectedError as error:
+            return Rejected(error.objection, str(error))
+        self._answered[request.key] = request.command, reply
+        return reply
+
+    async def save(self) -> None:
+        await self.work.tx.append(
+            tables.commands,
+            [(key, *map(commands.encode, pair)) for key, pair in self._answered.items()],
+        )
+
+    async def _recall(self, key: str) -> tuple[Command, Reply] | None:
+        if key in self._answered:
+            return self._answered[key]
+        row = await self.work.tx.first(
+            sa.select(tables.commands).where(tables.commands.c.key == key)
+        )
+        return (_decode_command(row.command), commands.decode_reply(row.reply)) if row else None
+
+    async def _carry_out(self, request: Request) -> Done:
+        work, command, actor = self.work, request.command, request.actor
+        match command:
+            case Seal():
+                return await self._seal(await self._run(command), actor)
+            case Export():
+                return await self._export(await self._run(command), actor)
+            case SignPack():
+                return await self._sign_pack(request.key, command)
+            case EnrolHost():
+                key = hosts.read_host_key(command.vkey)
+                await work.hosts.load_keys([key.name])
+                keys = work.hosts.keys[key.name]
+                return Done(hosts.enrol(key, keys, work.now_us, actor, work.draft))
+            case RevokeHost():
+                await work.hosts.load_keys([n for n in [command.name] if HOST_NAME.fullmatch(n)])
+                keys = work.hosts.keys.get(command.name, [])
+                return Done(hosts.revoke(command.name, keys, work.now_us, actor, work.draft))
+            case _:
+                assert_never(command)
+
+    async def _run(self, command: Seal | Export) -> Run:
+        if is_run_id(command.run) and is_random_id(command.exec):
+            run = await self.work.runs.load(Execution(command.run, command.exec))
+            if run is not None:
+                return run
+        raise RejectedError("not_found", "the recorder has no such run")
+
+    async def _seal(self, run: Run, actor: Actor) -> Done:
+        if run.due_us is None:
+            return Done(changed=False)
+        self.work.book.seal(run, "command", actor)
+        return Done()
+
+    async def _export(self, run: Run, actor: Actor) -> Done:
+        appender, custody = self.work.appender, run.execution.custody
+        await appender.link(run.chain)
+        head = appender.heads[run.chain]
+        meta = {"count": head.count, "head": head.hash.hex(), "withheld": []}
+        self.work.draft.declare(custody, kinds.EXPORTED, meta, actor)
+        await appender.link()
+        return Done(heads=[head, appender.heads[custody]])
+
+    async def _sign_pack(self, key: str, command: SignPack) -> Done:
+        export = await self._recall(command.export_key)
+        if export is None or not isinstance(export[0], Export):
+            raise RejectedError("not_found", "a pack is signed only for an export on the record")
+        if key != commands.signing_key_for(command.export_key):
+            raise RejectedError("conflict", "an export's pack is signed only once")
+        return Done(note=sign_note(pack_statement(command.manifest_digest), self.signer))
+
+
+async def hear_report(work: Work, signed: bytes) -> Reply:
+    try:
+        note = Note.parse(signed)
+        report = SpoolReport.parse(note.text)
+        if not is_spool(report.host, report.spool, report.batches):
+            raise RefusedError("malformed")
+        await work.hosts.load_keys([report.host])
+        authenticate(note, work.hosts.keys[report.host])
+    except (FormatError, RefusedError) as error:
+        return Rejected("invalid", str(error))
+    id_ = SpoolId(report.spool, report.host)
+    await work.hosts.load_spools([id_])
+    if id_ in work.hosts.spools or report.batches or not report.closed:
+        work.hosts.spool(id_).hear(report, work.draft)
+    return Done()

@@ -1,0 +1,1 @@
+"""What the recorder decides, as code without I/O."""

@@ -1,0 +1,104 @@
+"""Reads into a RunBook what its rules will need, and writes the outcome back."""
+
+from collections.abc import Collection, Sequence
+
+import msgspec
+import sqlalchemy as sa
+
+from bitexact_protocol import kinds
+from bitexact_protocol.names import Execution
+from bitexact_protocol.sources import Tally
+from bitexact_recorder.rows import TrackedRows
+from bitexact_recorder.rules.draft import Entry
+from bitexact_recorder.rules.runs import NO_EXECUTION, Run, RunBook, RunState, is_settled
+from bitexact_store.database import Row, Transaction
+from bitexact_store.tables import runs, sources
+
+_SEALS_PER_TRANSACTION = 1000
+
+_encode = msgspec.json.Encoder().encode
+_decode_state = msgspec.json.Decoder(RunState).decode
+_decode_tally = msgspec.json.Decoder(Tally).decode
+
+
+async def earliest_due_us(tx: Transaction) -> int | None:
+    query = sa.select(sa.func.min(runs.c.due_us)).where(runs.c.due_us.is_not(None))
+    due_us: int | None = await tx.scalar(query)
+    return due_us
+
+
+class RunRows:
+    def __init__(self, tx: Transaction, book: RunBook) -> None:
+        self._tx, self._book = tx, book
+        self._runs, self._sources = TrackedRows(runs), TrackedRows(sources)
+
+    async def load_for(self, entries: Sequence[Entry]) -> None:
+        named: set[tuple[str, str]] = set()
+        writers: set[tuple[str, str]] = set()
+        joining: set[str] = set()
+        for entry in entries:
+            header = entry.header
+            run_id = header.run or ""
+            writers.add((run_id, header.source or ""))
+            if header.kind == kinds.SOURCE_GONE:
+                writers.add((run_id, header.meta["source"]))
+            if header.kind == kinds.REFUSED:
+                named.add((run_id, NO_EXECUTION))
+            elif header.exec is None:
+                joining.add(run_id)
+            else:
+                named.add((run_id, header.exec))
+        tallies = await self._tx.pairs(sources, writers)
+        named.update((row.run_id, row.exec) for row in tallies)
+        still_open = await self._tx.among(
+            joining,
+            lambda ids: sa.select(runs).where(runs.c.run_id.in_(ids), runs.c.due_us.is_not(None)),
+        )
+        await self._admit([*await self._tx.pairs(runs, named), *still_open])
+        self._admit_tallies(tallies)
+
+    async def load(self, execution: Execution) -> Run | None:
+        await self._admit(await self._tx.pairs(runs, [execution]))
+        return self._book.runs.get(execution)
+
+    async def load_due(self, horizon_us: int) -> None:
+        due = sa.select(runs).where(runs.c.due_us.is_not(None), runs.c.due_us <= horizon_us)
+        await self._admit(
+            await self._tx.all(due.order_by(runs.c.due_us).limit(_SEALS_PER_TRANSACTION))
+        )
+
+    async def save(self) -> None:
+        touched = self._book.runs.values()
+        await self._runs.save(
+            self._tx, [(*r.execution, r.opened_us, _encode(r.state), r.due_us) for r in touched]
+        )
+        await self._sources.save(
+            self._tx,
+            [
+                (run_id, source, execution, _encode(tally), None if is_settled(tally) else 1)
+                for (run_id, execution), run in self._book.runs.items()
+                for source, tally in run.tallies.items()
+            ],
+        )
+
+    async def _admit(self, rows: Sequence[Row]) -> None:
+        unsealed: list[tuple[str, str]] = []
+        for run_id, execution, opened_us, state, due_us in self._runs.unseen(rows):
+            self._book.admit(
+                Run(Execution(run_id, execution), opened_us, _decode_state(state), due_us)
+            )
+            if due_us is not None:
+                unsealed.append((run_id, execution))
+        self._admit_tallies(await self._read_unsettled(unsealed))
+
+    async def _read_unsettled(self, executions: Collection[tuple[str, str]]) -> list[Row]:
+        return await self._tx.pairs(
+            sources,
+            executions,
+            key=(sources.c.run_id, sources.c.exec),
+            where=sources.c.unsettled.is_not(None),
+        )
+
+    def _admit_tallies(self, rows: Sequence[Row]) -> None:
+        for run_id, source, execution, tally, _ in self._sources.unseen(rows):
+            self._book.runs[run_id, execution].tallies[source] = _decode_tally(tally)

@@ -1,0 +1,24 @@
+"""All that one transaction reads and changes."""
+
+import os
+from secrets import token_hex
+
+from bitexact_protocol.commitment import SALT_BYTES
+from bitexact_recorder.appender import Appender, Counters
+from bitexact_recorder.host_rows import HostRows
+from bitexact_recorder.rules.draft import Draft
+from bitexact_recorder.rules.runs import RunBook, Waits
+from bitexact_recorder.run_rows import RunRows
+from bitexact_store.database import Transaction
+
+
+class Work:
+    """Nothing here outlives the transaction, so a failed one leaves no state to undo."""
+
+    def __init__(self, tx: Transaction, counters: Counters, now_us: int, waits: Waits) -> None:
+        self.tx, self.counters, self.now_us = tx, counters, now_us
+        self.draft = Draft(lambda: os.urandom(SALT_BYTES))
+        self.appender = Appender(tx, self.draft, counters, now_us)
+        self.book = RunBook(self.draft, now_us, waits, lambda: token_hex(8))
+        self.runs = RunRows(tx, self.book)
+        self.hosts = HostRows(tx)
