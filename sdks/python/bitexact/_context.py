@@ -1,0 +1,28 @@
+"""Which run the current code belongs to, and which runs are recording in this process."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar, Token
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bitexact._recording import Recording
+
+# A run, and the frame of the tool call that the code is inside.
+Scope = tuple["Recording", "str | None"]
+
+ACTIVE: ContextVar[Scope | None] = ContextVar("bitexact", default=None)
+OPEN: dict[Recording, None] = {}
+
+
+def restore(token: Token[Scope | None]) -> None:
+    try:
+        ACTIVE.reset(token)
+    except ValueError:  # A coroutine is being closed from another context, which was never set.
+        return
+
+
+def frame_in(recording: Recording) -> str | None:
+    """Return the current tool call's frame, if that call belongs to this run."""
+    scope = ACTIVE.get()
+    return scope[1] if scope and scope[0] is recording else None

@@ -1,0 +1,1 @@
+"""From a recorded event to a collector's confirmation."""

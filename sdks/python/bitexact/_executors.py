@@ -1,0 +1,56 @@
+"""Carrying the run through `loop.run_in_executor`, which copies no context variables."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from bitexact._context import ACTIVE, Scope
+
+_patched: set[type] = set()
+
+
+def carry_runs_into_executors() -> None:
+    for loop in (asyncio.BaseEventLoop, getattr(sys.modules.get("uvloop"), "Loop", None)):
+        if loop is not None and loop not in _patched:
+            _patched.add(loop)
+            setattr(loop, "run_in_executor", _carrying(loop.run_in_executor))  # noqa: B010
+
+
+def _carrying(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def run_in_executor(self: Any, executor: Any, func: Any, *args: Any) -> Any:
+        scope = ACTIVE.get()
+        # asyncio rejects what is not a plain callable, and must still see that it is not.
+        if (
+            scope
+            and _runs_here(executor)
+            and callable(func)
+            and not inspect.iscoroutinefunction(func)
+        ):
+            return original(self, executor, _call_in, scope, func, *args)
+        return original(self, executor, func, *args)
+
+    return run_in_executor
+
+
+def _runs_here(executor: object) -> bool:
+    """Other executors pickle what they are given, and a run cannot be pickled."""
+    if executor is None or type(executor) is ThreadPoolExecutor:
+        return True
+    other_interpreters = getattr(concurrent.futures, "InterpreterPoolExecutor", ())
+    return isinstance(executor, ThreadPoolExecutor) and not isinstance(executor, other_interpreters)
+
+
+def _call_in(scope: Scope, function: Callable[..., Any], *args: Any) -> Any:
+    token = ACTIVE.set(scope)
+    try:
+        return function(*args)
+    finally:
+        ACTIVE.reset(token)

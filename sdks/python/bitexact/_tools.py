@@ -1,0 +1,133 @@
+"""`record_tool`: each call of a function as an observed `tool_call`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from time import perf_counter_ns, time_ns
+from typing import Any, TypeVar, overload
+
+from bitexact import _events as events
+from bitexact._arguments import Binder
+from bitexact._clock import rfc3339
+from bitexact._context import Scope
+from bitexact._guard import contain, find_scope
+from bitexact._json import dump
+from bitexact._values import Encoded, EncodedArray, encode, encode_error
+from bitexact._watched_call import NO_RESULT, WatchedCall, decorate
+from bitexact._wrapping import Begin, Function
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# What `events.head` and `events.body` make of an ordinary call, as one formatting step.
+_ORDINARY_CALL = (
+    b'"at":"%b","kind":"tool_call","prov":"observed","via":"sdk-python","frame":"%b"%b,'
+    b'"meta":{"tool":%b,"status":"ok","duration_us":%d,"result_class":%b},'
+    b'"fields":{"args":%b,"result":%b}}\n'
+)
+
+
+@overload
+def record_tool(function: F, /, *, name: str | None = None) -> F: ...
+@overload
+def record_tool(function: str | None = None, /, *, name: str | None = None) -> Callable[[F], F]: ...
+def record_tool(function: Any = None, /, *, name: str | None = None) -> Any:
+    """Record each call of a function, with its arguments and its result or error.
+
+    It may be plain, async, a generator, an async generator or a method. A generator's result is
+    the list of what it yielded. `name` replaces the function's own name on the record.
+    """
+    return decorate(function, name, _begin_for)
+
+
+def _begin_for(function: Function, name: str) -> Begin:
+    tool = _Tool(function, name)
+
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _ToolCall | None:
+        scope = find_scope(tool.where)
+        if scope is None:
+            return None
+        try:
+            return _ToolCall(scope, tool, encode(tool.bind(args, kwargs)))
+        except Exception as error:
+            contain(error, scope[0], tool.where)
+            return None
+
+    return begin
+
+
+class _Tool:
+    def __init__(self, function: Function, name: str) -> None:
+        self.name = events.label(name)
+        self.quoted_name = dump(self.name)
+        self.where = f"record_tool:{self.name}"
+        self.bind = Binder(function).bind
+
+
+class _ToolCall(WatchedCall):
+    __slots__ = ("_args", "_frame", "_items", "_started_ns", "_tool")
+
+    def __init__(self, scope: Scope, tool: _Tool, args: Encoded) -> None:
+        WatchedCall.__init__(self, scope, tool.where)
+        self._tool = tool
+        self._args = args
+        self._items: EncodedArray | None = None
+        self._frame = scope[0].new_frame()
+        self.scope = (scope[0], self._frame)
+        self._started_ns = perf_counter_ns()
+
+    def generating(self) -> None:
+        self._items = EncodedArray()
+        super().generating()
+
+    def _note(self, item: object) -> None:
+        if self._items:
+            self._items.add(item)
+
+    def _record(self, result: object, error: BaseException | None) -> None:
+        duration_us = (perf_counter_ns() - self._started_ns) // 1000
+        text = None if result is NO_RESULT else encode(result)
+        if self._items or type(text) is not bytes or type(self._args) is not bytes:
+            self._record_any(result, text, error, duration_us)
+            return
+        body = _ORDINARY_CALL % (
+            rfc3339(time_ns()),
+            self._frame.encode(),
+            b',"within":"%b"' % self._within.encode() if self._within else b"",
+            self._tool.quoted_name,
+            duration_us,
+            _quoted_label(type(result).__name__),
+            self._args,
+            text,
+        )
+        self._recording.write(body, self._where, events.VIA_SDK)
+
+    def _record_any(
+        self, result: object, text: Encoded | None, error: BaseException | None, duration_us: int
+    ) -> None:
+        meta: dict[str, object] = {
+            "tool": self._tool.name,
+            "status": "ok" if error is None else "error",
+            "duration_us": duration_us,
+        }
+        fields = {"args": self._args}
+        if self._items:
+            meta["result_class"] = "generator"
+            meta["unfinished"] = (text is None and error is None) or None
+            fields["result"] = self._items.finish()
+            if text is not None and result is not None:
+                fields["returned"] = text
+        elif text is not None:
+            meta["result_class"] = events.label(type(result).__name__)
+            fields["result"] = text
+        if error is not None:
+            fields["error"] = encode_error(error)
+        head = events.head(
+            "tool_call", events.OBSERVED, meta, frame=self._frame, within=self._within
+        )
+        self._recording.record(head, fields, self._where)
+
+
+@lru_cache(maxsize=256)
+def _quoted_label(name: str) -> bytes:
+    return dump(events.label(name))
