@@ -111,7 +111,7 @@ class Run:
         """An event of this run with its source's next number, not yet on any chain."""
         seq = self._next.get(source, 0) if seq is None else seq
         self._next[source] = seq + 1
-        ids = {"run": self.id, "exec": self.exec, "source": source, "seq": seq}
+        ids: Json = {"run": self.id, "exec": self.exec, "source": source, "seq": seq}
         return event(*what, **ids | members)
 
     def add(self, *what: Any, **members: Any) -> Self:
@@ -328,8 +328,8 @@ def write_large_pack(
             meta = {"tool": "lookup", "status": "ok", "duration_us": _random.randrange(10**5)}
             fields = {"args": {"query": text(244)}, "result": {"text": text(757)}}
             if source_per_call:
-                ids = {"run": run.id, "source": _random.randbytes(8).hex(), "seq": 0, "end": True}
-                yield event("tool_call", meta, fields, **ids)  # type: ignore[arg-type]
+                ids: Json = {"source": _random.randbytes(8).hex(), "seq": 0, "end": True}
+                yield event("tool_call", meta, fields, run=run.id, **ids)
             else:
                 yield run.event("tool_call", meta, fields, frame=_random.randbytes(8).hex())
         yield run.event("run_end", {"status": "ok"}, end=True)

@@ -1,6 +1,5 @@
 """Strict text forms of bytes and numbers: each value has exactly one spelling."""
 
-import base64
 import binascii
 import re
 
@@ -8,11 +7,13 @@ from bitexact_protocol.errors import FormatError
 
 HASH_BYTES = 32
 
+# The last digit holds two bits of padding, which are zero.
+_BASE64_HASH = re.compile(r"[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=")
 _DECIMAL = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
 def to_base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
+    return binascii.b2a_base64(data, newline=False).decode()
 
 
 def from_base64(text: str, what: str) -> bytes:
@@ -26,10 +27,9 @@ def from_base64(text: str, what: str) -> bytes:
 
 
 def hash_from_base64(text: str) -> bytes:
-    data = from_base64(text, "a hash")
-    if len(data) != HASH_BYTES:
-        raise FormatError(f"a hash is not {HASH_BYTES} bytes")
-    return data
+    if not _BASE64_HASH.fullmatch(text):
+        raise FormatError(f"a hash is not {HASH_BYTES} bytes in standard, padded base64")
+    return binascii.a2b_base64(text)
 
 
 def from_hex(text: str, what: str, size: int = HASH_BYTES) -> bytes:

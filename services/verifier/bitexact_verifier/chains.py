@@ -76,7 +76,6 @@ class ChainChecks:
                 gaps=counts.gaps - before.gaps,
                 late_events=counts.late_events - before.late_events,
                 missing_numbers=counts.missing_numbers - before.missing_numbers,
-                failures=counts.failures - before.failures,
             )
         )
 

@@ -74,6 +74,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         reason = error.strerror or error
         print(f"{parser.prog}: cannot read {str(arguments.pack)!r}: {reason}", file=sys.stderr)
         return EXIT_NO_VERDICT
+    except MemoryError:
+        print(f"{parser.prog}: there is not enough memory to reach a verdict", file=sys.stderr)
+        return EXIT_NO_VERDICT
     except KeyboardInterrupt:
         return _EXIT_INTERRUPTED
     try:

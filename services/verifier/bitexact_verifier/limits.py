@@ -1,6 +1,6 @@
 """What the verifier refuses to read, and how much it lists. docs/limits.md explains them."""
 
-from bitexact_protocol.limits import MIB
+from bitexact_protocol.limits import MAX_EVENT_BYTES, MIB
 
 MAX_FILES = 250_000
 MAX_DIRECTORY_BYTES = 64 * MIB
@@ -11,8 +11,9 @@ PACK_ALLOWANCE_BYTES = 1024 * MIB
 SIDE_FILE_RATIO = 100
 SIDE_FILE_ALLOWANCE_BYTES = 64 * MIB
 # The largest event, from a writer that escapes every character outside ASCII.
-MAX_ENTRY_LINE_BYTES = 128 * MIB
-MAX_NOTE_LINE_BYTES = 2 * MIB
+MAX_LINE_BYTES = 128 * MIB
+MAX_LINE_TEXT_CHARS = MAX_EVENT_BYTES + 1 * MIB
+MAX_LINE_STRINGS = 100_000
 MAX_LISTING_VALUE_CHARS = 1 * MIB
 MAX_LISTING_MEMBERS = 1_000
 MAX_CHAIN_NAME_CHARS = 1_024

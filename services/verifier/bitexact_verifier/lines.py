@@ -1,5 +1,6 @@
 """JSON lines from chunks of bytes, with one line in memory at a time."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -8,34 +9,59 @@ import msgspec
 from bitexact_protocol.errors import FormatError
 from bitexact_protocol.limits import MIB
 from bitexact_verifier.findings import FatalError
+from bitexact_verifier.limits import MAX_LINE_BYTES, MAX_LINE_STRINGS, MAX_LINE_TEXT_CHARS
 from bitexact_verifier.verdict import Check
 
 _Value = TypeVar("_Value")
+_Decode = Callable[[bytes | bytearray], _Value]
 
 
-def read_lines(
-    chunks: Iterable[bytes], decode: Callable[[bytes | bytearray], _Value], path: str, limit: int
-) -> Iterator[_Value]:
-    """Raises FormatError for a malformed line, and FatalError for one longer than `limit`."""
-    unfinished = bytearray()
+def read_lines(chunks: Iterable[bytes], decode: _Decode[_Value], path: str) -> Iterator[_Value]:
+    """Raises FormatError for a malformed line, and FatalError for one past a limit."""
+    line = _LongLine(path)
     try:
         for chunk in chunks:
-            lines = chunk.split(b"\n")
-            unfinished += lines[0]
-            if len(unfinished) > limit:
-                raise FatalError(Check.BAG, f"{path!r} has a line of more than {limit // MIB} MiB")
-            if len(lines) > 1:
-                yield _take(unfinished, decode)
-                yield from map(decode, lines[1:-1])
-                unfinished += lines[-1]
-        if unfinished:
-            yield _take(unfinished, decode)
+            pieces = io.BytesIO(chunk).readlines()  # Several times faster than `split`.
+            unfinished = b"" if chunk.endswith(b"\n") else pieces.pop()
+            if pieces and line.data:
+                line.extend(pieces.pop(0))
+                yield line.take(decode)
+            yield from map(decode, pieces)
+            if unfinished:
+                line.extend(unfinished)
+        if line.data:
+            yield line.take(decode)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise FormatError(f"the line is malformed: {error}") from None
 
 
-def _take(line: bytearray, decode: Callable[[bytes | bytearray], _Value]) -> _Value:
-    """Free a line, which may be huge, before its value is worked on."""
-    value = decode(line)
-    line.clear()
-    return value
+class _LongLine:
+    """A line that spans chunks. What it will take once parsed is bounded before it is parsed."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self.data = bytearray()
+        self._chars = self._quotes = 0
+
+    def extend(self, piece: bytes) -> None:
+        self.data += piece
+        # An escape that straddles two pieces is miscounted, which the limits leave room for.
+        plain = piece.replace(b"\\\\", b"_")
+        self._chars += len(plain) - plain.count(b"\\") - 4 * plain.count(b"\\u")
+        self._quotes += plain.count(b'"') - plain.count(b'\\"')
+        if len(self.data) > MAX_LINE_BYTES:
+            raise self._refusal(f"{MAX_LINE_BYTES // MIB} MiB")
+        if self._chars > MAX_LINE_TEXT_CHARS:
+            raise self._refusal(f"{MAX_LINE_TEXT_CHARS // MIB} MiB without its escapes")
+        if self._quotes > 2 * MAX_LINE_STRINGS:
+            raise self._refusal(f"{MAX_LINE_STRINGS} strings")
+
+    def take(self, decode: _Decode[_Value]) -> _Value:
+        """Free the line before its value is worked on."""
+        value = decode(self.data)
+        self.data.clear()
+        self._chars = self._quotes = 0
+        return value
+
+    def _refusal(self, limit: str) -> FatalError:
+        return FatalError(Check.BAG, f"{self._path!r} has a line of more than {limit}")

@@ -95,7 +95,7 @@ class Pack:
         path = pack.PAYLOAD + claim.file
         if path not in self._archive.paths:
             raise FormatError(f"its file {path!r} is missing")
-        return read_lines(self._bag.read(path), _decode_entry, path, limits.MAX_ENTRY_LINE_BYTES)
+        return read_lines(self._bag.read(path), _decode_entry, path)
 
     def batch_notes(self) -> Iterator[bytes]:
         return self._notes(pack.BATCHES_FILE)
@@ -141,7 +141,7 @@ class Pack:
 
     def _notes(self, path: str) -> Iterator[bytes]:
         if path in self._archive.paths:
-            lines = read_lines(self._bag.read(path), _decode_note, path, limits.MAX_NOTE_LINE_BYTES)
+            lines = read_lines(self._bag.read(path), _decode_note, path)
             yield from map(str.encode, lines)
 
 

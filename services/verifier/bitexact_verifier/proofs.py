@@ -1,6 +1,6 @@
 """Checks many inclusion proofs into one tree, hashing only what is new in each."""
 
-from bitexact_protocol.encoding import hash_from_base64
+from bitexact_protocol.encoding import hash_from_base64, to_base64
 from bitexact_protocol.errors import ProofError
 from bitexact_protocol.merkle import node_hash
 
@@ -10,8 +10,8 @@ _KEPT_NODES = 4096
 class ProvenTree:
     """Accepts exactly what `merkle.verify_inclusion` accepts, with the hashes in base64.
 
-    From the first node that an earlier proof went through, a proof must repeat that one. Over
-    a whole batch, in any order, that leaves two hashes to compute for each leaf.
+    A good proof also settles each sibling that it names, and the only proof that leads on from
+    there. Over a whole batch, in any order, that leaves one hash to compute for each leaf.
     """
 
     __slots__ = ("_proven", "_root", "_size", "_width")
@@ -30,19 +30,19 @@ class ProvenTree:
             raise ProofError(f"leaf {index} is outside a tree of {self._size}")
         proven = self._proven
         node, number, last = leaf, self._width + index, self._width + self._size - 1
-        path = {}
+        siblings = {}
         while number not in proven:
             if number & 1 or number < last:
                 if not proof:
                     raise ProofError("the proof is too short")
                 sibling, proof = hash_from_base64(proof[0]), proof[1:]
+                siblings[number ^ 1] = sibling, [to_base64(node), *proof]
                 node = node_hash(sibling, node) if number & 1 else node_hash(node, sibling)
             number >>= 1
             last >>= 1
-            path[number] = node, proof
         if (node, proof) != proven[number]:
             raise ProofError("the proof does not lead to the root")
-        if len(proven) > _KEPT_NODES:
-            self._proven = {1: (self._root, [])}
-        else:
-            proven.update(path)
+        if siblings:
+            proven.update(siblings)
+            if len(proven) > _KEPT_NODES:
+                self._proven = {1: (self._root, [])}

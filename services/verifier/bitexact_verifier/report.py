@@ -48,12 +48,14 @@ def _lines(verdict: Verdict) -> Iterator[str]:
     yield verdict.summary
     if verdict.recorder:
         yield f"  recorder key: {verdict.recorder} ({'pinned' if verdict.pinned else 'not pinned'})"
-    if verdict.status != "failed":
-        yield (
-            f"  fields: {fields.opened} opened, {fields.hash_only} hash-only, "
-            f"{fields.redacted} redacted, {fields.withheld} withheld"
-        )
-    yield from _section("failure", counts.failures, [_failure(each) for each in verdict.failures])
+    if verdict.failures:
+        # What failed evidence says of itself is not worth repeating.
+        yield from _section("failure", counts.failures, [*map(_failure, verdict.failures)])
+        return
+    yield (
+        f"  fields: {fields.opened} opened, {fields.hash_only} hash-only, "
+        f"{fields.redacted} redacted, {fields.withheld} withheld"
+    )
     yield from _section("run", counts.runs, [_run(run) for run in verdict.runs])
     gaps = [
         f"{gap.chain} step {gap.step}: {gap.cause!r}" + (f" at {gap.where!r}" if gap.where else "")
@@ -92,7 +94,6 @@ def _run(run: RunSummary) -> str:
         (run.gaps, "gap"),
         (run.late_events, "late event"),
         (run.missing_numbers, "missing number"),
-        (run.failures, "failure"),
     )
     state = "sealed" if run.sealed else "unsealed"
     return f"{run.run}/{run.exec}: {', '.join([_number(run.entries, 'entry'), state, *remarks])}"

@@ -80,7 +80,6 @@ class RunSummary(Struct, frozen=True):
     gaps: int
     late_events: int
     missing_numbers: int
-    failures: int
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
