@@ -9,6 +9,7 @@ a gap. Under `BITEXACT_FAILURE_MODE=strict` it raises instead.
 """
 
 from bitexact._checks import record_check
+from bitexact._clients import wrap_anthropic, wrap_openai
 from bitexact._errors import CaptureGap
 from bitexact._propagate import propagate
 from bitexact._run import Run, flush, join, recording_state, refusal, run
@@ -42,4 +43,6 @@ __all__ = [
     "recording_state",
     "refusal",
     "run",
+    "wrap_anthropic",
+    "wrap_openai",
 ]

@@ -8,7 +8,7 @@ from itertools import count
 from bitexact import _events as events
 from bitexact._context import OPEN
 from bitexact._errors import CaptureGap
-from bitexact._ids import random_id
+from bitexact._ids import is_run_id, random_id
 from bitexact._log import warn
 from bitexact._settings import is_strict
 from bitexact._source import Source
@@ -28,6 +28,8 @@ class Recording:
         self.run = run
         self.exec = execution
         self.upstream = upstream
+        # Tells this writer from any other in the same execution.
+        self.key = random_id()
         self.refusal: str | None = None
         self.opened = False
         self.ended = False
@@ -38,8 +40,14 @@ class Recording:
         self.unfinished: dict[object, Callable[[], None]] = {}
         self._is_opener = False
         self._sources: list[Source] = []
-        self._frame_prefix = random_id()
         self._frames = count()
+
+    @classmethod
+    def of_the_past(cls, run: str, execution: str, upstream: str | None) -> Recording:
+        """Stand in for a run that ended and was forgotten. With no id, it was a refused one."""
+        recording = cls(run, execution, upstream)
+        recording.opened = recording.ended = is_run_id(run)
+        return recording
 
     @property
     def is_live(self) -> bool:
@@ -55,7 +63,7 @@ class Recording:
         OPEN[self] = None
 
     def new_frame(self) -> str:
-        return f"{self._frame_prefix}.{next(self._frames)}"
+        return f"{self.key}.{next(self._frames)}"
 
     def record(
         self,
@@ -86,9 +94,12 @@ class Recording:
                 raise_if_strict("overflow", where)
             if seq is not None:
                 return f"{source.id}:{seq}"
+        self.declare_late(where, via)
+        return None
+
+    def declare_late(self, where: str, via: str) -> None:
         self.declare("run_ended", where, events.gap("run_ended", where, via=via))
         raise_if_strict("run_ended", where)
-        return None
 
     def declare(self, cause: str, where: str, gap: bytes) -> None:
         """Put a gap on the run, or beside it once the run has ended."""
@@ -113,7 +124,7 @@ class Recording:
         self.unfinished = {}
         self._is_opener = False
         self._sources = []
-        self._frame_prefix = random_id()
+        self.key = random_id()
 
     def _own_source(self) -> Source:
         if not self._sources:  # If two threads get here, both use the first that was appended.

@@ -1,0 +1,1 @@
+"""Model calls. `providers`, `usage` and `credentials` are pure, for any proxy to share."""

@@ -1,0 +1,195 @@
+"""Recording the calls of an httpx or httpx2 client where they leave it.
+
+The tap changes nothing about a request, so the client's own host, signing, certificates, proxy and
+connection pool still apply, and it runs in the caller's context, so it knows the tool's frame.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any
+
+from bitexact._context import ACTIVE, frame_in
+from bitexact._events import VIA_PROXY
+from bitexact._guard import find_scope, guarded
+from bitexact._models.call import WHERE, ModelCall
+from bitexact._recording import Recording
+
+
+def tapped(http_client: Any, run: Recording | None) -> Any:
+    """Return a stand-in for a client that shares all its state, and records what it sends.
+
+    A call goes to the run that is recording where it is made, and failing that to `run`.
+    """
+    inner = getattr(http_client, "_bitexact_inner", http_client)
+    client_type: Any = type(inner)
+    tap: Any = object.__new__(_tap_type(client_type))
+    tap.__dict__ = inner.__dict__
+    tap._bitexact_inner = inner
+    tap._bitexact_run = run
+    return tap
+
+
+@functools.cache
+def _tap_type(client_type: Any) -> type:
+    members = {
+        "__slots__": ("_bitexact_inner", "_bitexact_run"),
+        "__del__": lambda _: None,  # The providers' clients close the shared pool here.
+        "send": _send_async if inspect.iscoroutinefunction(client_type.send) else _send,
+    }
+    return type(client_type.__name__, (client_type,), members)
+
+
+def _send(tap: Any, request: Any, **options: Any) -> Any:
+    call = _begin(tap._bitexact_run, request)
+    try:
+        response = tap._bitexact_inner.send(request, **options)
+    except BaseException as error:
+        if call:
+            call.failed(error)
+        raise
+    return _watch(call, response) if call else response
+
+
+async def _send_async(tap: Any, request: Any, **options: Any) -> Any:
+    call = _begin(tap._bitexact_run, request)
+    try:
+        response = await tap._bitexact_inner.send(request, **options)
+    except BaseException as error:
+        if call:
+            call.failed(error)
+        raise
+    return _watch(call, response) if call else response
+
+
+def _begin(bound: Recording | None, request: Any) -> ModelCall | None:
+    relay = sys.modules.get("bitexact._models.endpoint")
+    if relay and relay.is_relayed(str(request.url)):
+        return None
+    scope = ACTIVE.get()
+    if bound and not (scope and (scope[0].is_live or scope[0].refusal)):
+        recording = bound
+    elif scope := find_scope(WHERE, VIA_PROXY):
+        recording = scope[0]
+    else:
+        return None
+    with guarded(recording, WHERE, VIA_PROXY):
+        headers = request.headers.multi_items()
+        call = ModelCall(recording, frame_in(recording), request.method, str(request.url), headers)
+        if (content := _content_if_read(request)) is not None:
+            call.request.add(content)
+        else:  # An upload, which is read only as it is sent.
+            request.stream = _tee(request, _Upload(call))
+        return call
+    return None
+
+
+def _watch(call: ModelCall, response: Any) -> Any:
+    with guarded(call.recording, WHERE, VIA_PROXY):
+        content_type = response.headers.get("content-type")
+        if (content := _content_if_read(response)) is not None:
+            call.answered(response.status_code, content_type)
+            call.received(content)
+            call.completed()
+        else:
+            call.answered(response.status_code, content_type, _decoder(response))
+            response.stream = _tee(response, call)
+    return response
+
+
+def _content_if_read(message: Any) -> bytes | None:
+    try:
+        content: bytes = message.content
+    except RuntimeError:  # Both packages' RequestNotRead and ResponseNotRead.
+        return None
+    return content
+
+
+def _decoder(response: Any) -> Callable[[bytes], bytes] | None:
+    """Borrow the client's decoders, since it asked for whichever encodings they know."""
+    encoding = response.headers.get("content-encoding")
+    if encoding is None:
+        return None
+    response_type = type(response)
+    headers = {"content-encoding": encoding}
+    return lambda body: bytes(response_type(200, headers=headers, content=body).content)
+
+
+class _Upload:
+    """Takes the place of a call in a tee, to note a request's body rather than a response's."""
+
+    def __init__(self, call: ModelCall) -> None:
+        self._call = call
+        self._is_noted = False  # A redirect or a challenge sends the body again.
+
+    def received(self, chunk: bytes) -> None:
+        if not self._is_noted:
+            self._call.request.add(chunk)
+
+    def completed(self) -> None:
+        self._is_noted = True
+
+    def failed(self, error: BaseException) -> None:
+        """`send` raises it too."""
+
+    def abandoned(self) -> None:
+        """`send` says how the call ended."""
+
+
+class _Tee:
+    def __init__(self, stream: Any, listener: ModelCall | _Upload) -> None:
+        self._stream = stream
+        self._listener = listener
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            for chunk in self._stream:
+                self._listener.received(chunk)
+                yield chunk
+        except BaseException as error:
+            self._stopped(error)
+            raise
+        self._listener.completed()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._stream:
+                self._listener.received(chunk)
+                yield chunk
+        except BaseException as error:
+            self._stopped(error)
+            raise
+        self._listener.completed()
+
+    def close(self) -> None:
+        self._stream.close()
+        self._listener.abandoned()
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+        self._listener.abandoned()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def _stopped(self, error: BaseException) -> None:
+        if isinstance(error, GeneratorExit):
+            self._listener.abandoned()
+        else:
+            self._listener.failed(error)
+
+
+def _tee(message: Any, listener: ModelCall | _Upload) -> _Tee:
+    stream = message.stream
+    bases = [c for c in type(stream).__mro__ if c.__name__ in ("SyncByteStream", "AsyncByteStream")]
+    tee: _Tee = _tee_type(*bases)(stream, listener)
+    return tee
+
+
+@functools.cache
+def _tee_type(*stream_types: type) -> type:
+    """The client checks that a stream is of its own package's type."""
+    return type("Tee", (_Tee, *stream_types), {})

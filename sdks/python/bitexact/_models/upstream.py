@@ -1,0 +1,104 @@
+"""The relay's connections to providers: kept alive, and through the environment's proxy."""
+
+from __future__ import annotations
+
+import base64
+import selectors
+import socket
+from http.client import HTTPConnection, HTTPResponse, HTTPSConnection
+from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from bitexact._http import connection_to
+
+# Longer than the providers' own clients wait, so that the timeout an agent sees is its own.
+_TIMEOUT_S = 3600.0
+_MAX_IDLE = 32
+
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+_idle: dict[tuple[str, str, str | None], list[HTTPConnection]] = {}
+
+
+class Exchange:
+    """One request to an upstream. Raises OSError, HTTPException, or ValueError for a bad URL."""
+
+    def __init__(self, url: str) -> None:
+        self._url = urlsplit(url)
+        self._host = self._url.netloc.rpartition("@")[2]
+        proxies = {} if proxy_bypass(self._host) else getproxies()
+        proxy = proxies.get(self._url.scheme) or proxies.get("all")
+        self._proxy = urlsplit(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+        self._pool = _idle.setdefault((self._url.scheme, self._host, proxy), [])
+        self._connection = self._reuse() or self._connect()
+        self._response: HTTPResponse | None = None
+
+    def send(self, method: str, headers: list[tuple[str, str]], body: bytes) -> socket.socket:
+        """Send the request, and return the socket that its answer will arrive on."""
+        target = self._url.path + (f"?{self._url.query}" if self._url.query else "")
+        if self._proxy and self._url.scheme == "http":
+            target = f"http://{self._host}{target}"
+            headers = [*headers, *_basic("Proxy-Authorization", self._proxy).items()]
+        if not any(name.lower() == "authorization" for name, _ in headers):
+            headers = [*headers, *_basic("Authorization", self._url).items()]
+        self._connection.putrequest(method, target)  # This adds Host, and asks for `identity`.
+        for name, value in headers:
+            self._connection.putheader(name, value)
+        if body or method in ("POST", "PUT", "PATCH"):
+            self._connection.putheader("Content-Length", str(len(body)))
+        self._connection.endheaders(body or None)
+        connected: socket.socket = self._connection.sock
+        return connected
+
+    def response(self) -> HTTPResponse:
+        self._response = self._connection.getresponse()
+        return self._response
+
+    def close(self, *, reusable: bool) -> None:
+        if self._response:
+            self._response.close()
+        if reusable and self._connection.sock and len(self._pool) < _MAX_IDLE:
+            self._pool.append(self._connection)
+        else:
+            self._connection.close()
+
+    def _reuse(self) -> HTTPConnection | None:
+        while True:
+            try:
+                connection = self._pool.pop()
+            except IndexError:
+                return None
+            # An idle connection has nothing to say, except that it was closed.
+            if not readable([connection.sock], 0):
+                return connection
+            connection.close()
+
+    def _connect(self) -> HTTPConnection:
+        if self._proxy is None:
+            return connection_to(self._url, _TIMEOUT_S)
+        if self._url.scheme != "https":
+            return connection_to(self._proxy, _TIMEOUT_S)
+        if self._proxy.scheme != "http" or not self._proxy.hostname or not self._url.hostname:
+            raise ValueError("the proxy for an https upstream must be an http:// address")
+        tunnel = HTTPSConnection(self._proxy.hostname, self._proxy.port or 80, timeout=_TIMEOUT_S)
+        headers = _basic("Proxy-Authorization", self._proxy)
+        tunnel.set_tunnel(self._url.hostname, self._url.port or 443, headers)
+        return tunnel
+
+
+def readable(sockets: list[socket.socket], timeout_s: float = _TIMEOUT_S) -> list[object]:
+    with _Selector() as selector:
+        for one in sockets:
+            selector.register(one, selectors.EVENT_READ)
+        return [key.fileobj for key, _ in selector.select(timeout_s)]
+
+
+def forget_connections() -> None:
+    """In a forked child: the connections are the parent's."""
+    _idle.clear()
+
+
+def _basic(header: str, address: SplitResult) -> dict[str, str]:
+    if address.username is None:
+        return {}
+    pair = f"{unquote(address.username)}:{unquote(address.password or '')}"
+    return {header: f"Basic {base64.b64encode(pair.encode()).decode()}"}

@@ -1,0 +1,117 @@
+"""What the bodies of a model call say about it: model, token counts, and how it ended. No I/O."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_MAX_COUNT = 2**53 - 1
+
+# Each of our counts, and the paths under which providers state it.
+_COUNTS = {
+    "input_tokens": ("input_tokens", "prompt_tokens", "promptTokenCount", "inputTokens"),
+    "output_tokens": ("output_tokens", "completion_tokens", "candidatesTokenCount", "outputTokens"),
+    "cache_read_tokens": (
+        "cache_read_input_tokens",
+        "input_tokens_details.cached_tokens",
+        "prompt_tokens_details.cached_tokens",
+        "cachedContentTokenCount",
+        "cacheReadInputTokens",
+    ),
+    "cache_write_tokens": ("cache_creation_input_tokens", "cacheWriteInputTokens"),
+    "reasoning_tokens": (
+        "output_tokens_details.reasoning_tokens",
+        "completion_tokens_details.reasoning_tokens",
+        "thoughtsTokenCount",
+    ),
+}
+_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
+_ERROR_EVENTS = ("error", "response.failed")
+_DONE = b"[DONE]"
+
+
+class Reading(NamedTuple):
+    """`failed` is an error reported inside a stream; `finished`, that a stream's end was seen."""
+
+    model: str | None
+    tokens: dict[str, int]
+    failed: bool = False
+    finished: bool = False
+
+
+def model_in_request(body: bytes) -> str | None:
+    return _string(_parse(body), "model")
+
+
+def read_response(body: bytes, content_type: str | None) -> Reading:
+    """Read a JSON or SSE body, whole or cut short. Whatever is not understood says nothing."""
+    if not is_event_stream(content_type):
+        document = _parse(body)
+        return _read(document if isinstance(document, list) else [document])
+    payloads = list(event_data(body))
+    documents = [_parse(payload) for payload in payloads]
+    kinds = {_string(document, "type") for document in documents}
+    return _read(documents)._replace(
+        failed=any(_at(d, "error") for d in documents) or not kinds.isdisjoint(_ERROR_EVENTS),
+        finished=_DONE in payloads or not kinds.isdisjoint(_LAST_EVENTS),
+    )
+
+
+def is_event_stream(content_type: str | None) -> bool:
+    return (content_type or "").strip().lower().startswith("text/event-stream")
+
+
+def ends_with_done(tail: bytes) -> bool:
+    """Tell whether a stream so far ends with the marker at which OpenAI's clients stop reading."""
+    return re.search(rb"(?:^|[\r\n])data: ?\[DONE\](?:\n\n|\r\n\r\n)\Z", tail) is not None
+
+
+def event_data(stream: bytes) -> Iterator[bytes]:
+    """Yield the data of each server-sent event."""
+    data: list[bytes] = []
+    for line in [*stream.removeprefix(b"\xef\xbb\xbf").splitlines(), b""]:
+        if line.startswith(b"data:"):
+            data.append(line[5:].removeprefix(b" "))
+        elif not line and data:
+            yield b"\n".join(data)
+            data = []
+
+
+def _read(documents: list[Any]) -> Reading:
+    model = None
+    tokens: dict[str, int] = {}
+    for document in documents:
+        for part in (document, _at(document, "response"), _at(document, "message")):
+            model = model or _string(part, "model") or _string(part, "modelVersion")
+            if usage := _at(part, "usage") or _at(part, "usageMetadata"):
+                tokens.update(_counts(usage))  # A stream restates its totals; the last stands.
+    return Reading(model, tokens)
+
+
+def _counts(usage: object) -> Iterator[tuple[str, int]]:
+    for name, paths in _COUNTS.items():
+        for path in paths:
+            count = _at(usage, *path.split("."))
+            if type(count) is int and 0 <= count <= _MAX_COUNT:
+                yield name, count
+                break
+
+
+def _at(document: Any, *path: str) -> Any:
+    for name in path:
+        document = document.get(name) if isinstance(document, dict) else None
+    return document
+
+
+def _string(document: object, name: str) -> str | None:
+    value = _at(document, name)
+    return value if isinstance(value, str) and value else None
+
+
+def _parse(text: bytes) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
