@@ -1,0 +1,1 @@
+"""The `bitexact` command, and the wiring that runs the services."""

@@ -66,8 +66,15 @@ class Settings(BaseSettings):
             raise SetupError(f"BITEXACT_HOME: cannot make {self.home}: {error.strerror}") from None
         return self.home
 
+    @property
+    def embedded_store(self) -> Path:
+        return self.home / "store.sqlite3"
+
     def store_location(self) -> str | Path:
-        return self.database_url or self.private_home() / "store.sqlite3"
+        if self.database_url:
+            return self.database_url
+        self.private_home()
+        return self.embedded_store
 
 
 def load_settings() -> Settings:

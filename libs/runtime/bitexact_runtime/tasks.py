@@ -4,7 +4,7 @@ import asyncio
 import random
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from time import monotonic
 
 from bitexact_runtime.logs import log
@@ -61,10 +61,17 @@ async def eventually(condition: Callable[[], Awaitable[object]], timeout_s: floa
     return True
 
 
-def stop_signal() -> asyncio.Event:
-    """An event that SIGTERM, SIGINT and SIGHUP set."""
-    stop = asyncio.Event()
+async def run_until_signalled(services: AbstractAsyncContextManager[object]) -> None:
+    """Hold a context open until SIGTERM, SIGINT or SIGHUP. A second signal hurries its exit."""
+    task = asyncio.current_task()
+    assert task is not None
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    return stop
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with suppress(asyncio.CancelledError):
+        async with services:
+            try:
+                await asyncio.Future()
+            except asyncio.CancelledError:
+                task.uncancel()
+                log.info("stopping")

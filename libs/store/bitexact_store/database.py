@@ -12,6 +12,8 @@ import asyncpg
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from bitexact_store.tables import writer
+
 Row = sa.Row[*tuple[Any, ...]]
 Select = sa.Select[*tuple[Any, ...]]
 
@@ -83,31 +85,30 @@ class Transaction:
     async def pairs(
         self,
         table: sa.Table,
-        wanted: Collection[tuple[str, str]],
+        wanted: Collection[tuple[Any, Any]],
         key: Sequence[sa.Column[Any]] = (),
         where: sa.ColumnElement[bool] | None = None,
     ) -> list[Row]:
         """The rows whose first two columns, or those of `key`, are one of the wanted pairs.
 
         The pairs are joined to the table, so each is one probe of its index. Two IN lists would
-        probe every combination, or read all the rows that share a first value.
+        probe every combination, or read all the rows that share a first value. Both columns
+        must have one type: text or integer.
         """
         first, second = key or table.c[:2]
         rows: list[Row] = []
         listed = list(wanted)
         for start in range(0, len(listed), _VALUES_PER_QUERY):
-            given = self._as_table(listed[start : start + _VALUES_PER_QUERY])
+            given = self._as_table(listed[start : start + _VALUES_PER_QUERY], first.type)
             query = sa.select(table).join_from(
                 given, table, sa.and_(first == given.c.first, second == given.c.second)
             )
             rows += await self.all(query if where is None else query.where(where))
         return rows
 
-    def _as_table(self, pairs: Sequence[tuple[str, str]]) -> sa.FromClause:
+    def _as_table(self, pairs: Sequence[tuple[Any, Any]], type_: Any) -> sa.FromClause:
         if self.is_postgres:
-            arrays = (
-                sa.literal(list(side), sa.ARRAY(sa.Text)) for side in zip(*pairs, strict=True)
-            )
+            arrays = (sa.literal(list(side), sa.ARRAY(type_)) for side in zip(*pairs, strict=True))
             return sa.func.unnest(*arrays).table_valued("first", "second").render_derived()
         items = sa.func.json_each(json.dumps(pairs)).table_valued("value")
         return sa.select(
@@ -178,10 +179,11 @@ class Database:
         async with self._turn, self._engine.execution_options(writes=True).begin() as connection:
             yield Transaction(connection)
 
-    async def is_reachable(self) -> bool:
+    async def is_ready(self) -> bool:
+        """Whether it answers, and has its tables."""
         try:
             async with self.read() as tx:
-                await tx.scalar(sa.select(1))
+                await tx.scalar(sa.select(writer.c.term))
         except STORE_ERRORS:
             return False
         return True

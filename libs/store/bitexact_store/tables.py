@@ -204,8 +204,10 @@ run_index = sa.Table(
     _column("folded_identity", sa.Text),
     *(
         _partial_index(f"run_index_by_{name}", name, "chain_id", where=f"{name} IS NOT NULL")
-        for name in ("run_id", "workflow", "workflow_instance", "principal", "on_behalf_of")
+        for name in ("workflow", "workflow_instance", "principal", "on_behalf_of")
     ),
+    sa.Index("run_index_by_run_id", "run_id", "chain_id"),
+    sa.Index("run_index_by_execution", "run_id", "exec"),
 )
 
 tokens = sa.Table(

@@ -13,7 +13,7 @@ from bitexact_collector.app import collector_app
 from bitexact_collector.intake import Intake, commit_lines
 from bitexact_collector.publisher import Publisher
 from bitexact_collector.spool import Spool, SpoolUnavailableError
-from bitexact_collector.spool_file import SpoolFile
+from bitexact_collector.spool_file import SpoolBusyError, SpoolFile
 from bitexact_protocol.limits import MIB
 from bitexact_runtime.bus import Bus
 from bitexact_runtime.keyfiles import load_capture_key, load_host_key
@@ -132,9 +132,18 @@ class Collector:
 
 
 @asynccontextmanager
-async def open_collector(settings: Settings, bus: Bus) -> AsyncIterator[Collector]:
-    """Raises SetupError if its keys or its spool cannot be used."""
-    host = load_host_key(settings).public.name
-    file = SpoolFile(settings.private_home() / "spool.sqlite3", host)
+async def open_collector(
+    settings: Settings, bus: Bus, patience_s: float
+) -> AsyncIterator[Collector]:
+    """Wait this long for a collector that is stopping to leave the spool. Raises SetupError."""
+    host, deadline = load_host_key(settings).public.name, monotonic() + patience_s
+    while True:
+        try:
+            file = SpoolFile(settings.private_home() / "spool.sqlite3", host)
+            break
+        except SpoolBusyError:
+            if monotonic() >= deadline:
+                raise
+            await asyncio.sleep(0.1)
     with closing(Spool(file, settings.spool_max_bytes)) as spool:
         yield Collector(settings, bus, spool)

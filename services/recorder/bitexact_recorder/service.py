@@ -37,8 +37,7 @@ class Recorder:
         self._settings, self._database, self._bus, self._signer = settings, database, bus, signer
         self._writer = Writer(database, signer)
         self._waits = Waits(_us(settings.seal_wait_s), _us(settings.idle_seal_s))
-        # Set once it is known whether this recorder writes, stands by, or cannot go on.
-        self.decided = asyncio.Event()
+        self._started = False
         self.active = False
         self.fault: ForkedLogError | None = None
 
@@ -50,7 +49,8 @@ class Recorder:
             yield
 
     async def is_ready(self) -> bool:
-        return self.decided.is_set() and self.fault is None
+        """Whether it writes or stands by."""
+        return self._started and self.fault is None
 
     async def has_sealed_closing_runs(self) -> bool:
         """Whether no run is within the short wait that comes before its seal."""
@@ -68,7 +68,7 @@ class Recorder:
                 finally:
                     self.active = False
                     metrics.active.set(0)
-        self.decided.set()
+        self._started = True
         await asyncio.sleep(_STANDBY_POLL_S)
 
     async def _lead(self) -> None:
@@ -76,7 +76,6 @@ class Recorder:
             await self._writer.take_over()
         except ForkedLogError as error:
             self.fault = error
-            self.decided.set()
             raise
         self.fault = None
         watch = Watch(self._settings.missing_batch_wait_s, self._settings.spool_silence_s)
@@ -91,7 +90,7 @@ class Recorder:
                 self._bus.listening(f"{subjects.REPORTS}.*", inbox.report),
             ):
                 self.active = True
-                self.decided.set()
+                self._started = True
                 metrics.active.set(1)
                 metrics.log_size.set(self._writer.log_size)
                 log.info("recording", origin=self._signer.public.name, size=self._writer.log_size)

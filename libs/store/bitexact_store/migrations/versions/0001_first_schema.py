@@ -161,7 +161,8 @@ def _create_tables() -> None:
     _partial_index(
         "run_index_by_principal", "run_index", ["principal", "chain_id"], "principal IS NOT NULL"
     )
-    _partial_index("run_index_by_run_id", "run_index", ["run_id", "chain_id"], "run_id IS NOT NULL")
+    op.create_index("run_index_by_run_id", "run_index", ["run_id", "chain_id"])
+    op.create_index("run_index_by_execution", "run_index", ["run_id", "exec"])
     _partial_index(
         "run_index_by_workflow", "run_index", ["workflow", "chain_id"], "workflow IS NOT NULL"
     )

@@ -1,0 +1,3 @@
+from bitexact_cli.main import main
+
+main()

@@ -1,0 +1,52 @@
+"""Prints a chain's entries, a page at a time."""
+
+import json
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from bitexact_cli.output import say
+
+_VALUE_CHARACTERS = 160
+
+
+def print_entries(pages: Iterable[tuple[Any, bytes]], *, full: bool) -> None:
+    for page, _ in pages:
+        for entry in page["entries"]:
+            _print_entry(entry, full)
+
+
+def print_entries_json(subject: dict[str, Any], pages: Iterable[tuple[Any, bytes]]) -> None:
+    """`subject` with an `entries` array, copied from the API's bytes so that values stay exact."""
+    out = sys.stdout.buffer
+    out.write(json.dumps({**subject, "entries": []}).encode().removesuffix(b"]}"))
+    separator = b""
+    for page, raw in pages:
+        if page["entries"]:
+            listed = raw.partition(b'"entries":[')[2].rpartition(b'],"next_cursor":')[0]
+            out.write(separator + listed)
+            separator = b","
+    out.write(b"]}\n")
+
+
+def _print_entry(entry: dict[str, Any], full: bool) -> None:
+    meta = [f"{name}={_word(value)}" for name, value in entry["meta"].items()]
+    if "reported_by" in entry:
+        meta.append(f"reported_by={_word(entry['reported_by'])}")
+    if "caused_by_step" in entry:
+        meta.append(f"(follows from step {entry['caused_by_step']})")
+    time = entry["ts"][11:23]
+    say(f"{entry['step']:>4}  {time}  {entry['kind']:<14}  {entry['prov']:<8}  {' '.join(meta)}")
+    for name, value in entry["fields"].items():
+        text = json.dumps(value, ensure_ascii=False)
+        if not full and len(text) > _VALUE_CHARACTERS:
+            text = f"{text[:_VALUE_CHARACTERS]}... ({len(text):,} characters)"
+        say(f"{'':6}{name}: {text}")
+    for name, why in entry.get("unopened", {}).items():
+        say(f"{'':6}{name}: ({why})")
+
+
+def _word(value: object) -> str:
+    if isinstance(value, str) and value and " " not in value:
+        return value
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

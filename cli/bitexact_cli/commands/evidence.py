@@ -1,0 +1,64 @@
+"""`verify` and `export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bitexact_cli.commands.options import (
+    AllowGaps,
+    By,
+    HostKeys,
+    Json,
+    Reason,
+    RecorderKeys,
+    RunName,
+)
+from bitexact_cli.output import print_json, say
+
+
+def verify(
+    run: Annotated[
+        str, typer.Argument(metavar="RUN", help="A run's name, ID/EXEC, or the path of a pack.")
+    ],
+    expect_recorder_key: RecorderKeys = None,
+    expect_host_key: HostKeys = None,
+    allow_gaps: AllowGaps = False,
+    require_sealed: Annotated[
+        bool, typer.Option("--require-sealed", help="Fail a run that is not sealed.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Verify a run. Exits 0 if it is good, 2 if it fails, and 3 if it has declared gaps."""
+    from bitexact_cli.api import connect, segment
+    from bitexact_cli.verdicts import Terms, conclude, verify_file, verify_in_store
+
+    terms = Terms(expect_recorder_key, expect_host_key, allow_gaps, require_sealed)
+    if run.lower().endswith(".zip") and Path(run).exists():
+        conclude(verify_file(Path(run), terms), as_json=as_json)
+    with connect() as api:
+        verdict = verify_in_store(api, f"runs/{segment(api.find_run(run)['ref'])}", terms)
+    conclude(verdict, as_json=as_json)
+
+
+def export(
+    run: RunName,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The pack to write. RUN.zip by default.")
+    ] = None,
+    by: By = None,
+    reason: Reason = None,
+    as_json: Json = False,
+) -> None:
+    """Write a run's evidence pack, and note the export on its custody chain."""
+    from bitexact_cli.api import connect
+    from bitexact_cli.packs import export_pack
+
+    with connect() as api:
+        summary = api.find_run(run)
+        path = output or Path(f"{summary['run']}.zip")
+        export_pack(api, summary["ref"], path, {"by": by, "reason": reason})
+    if as_json:
+        print_json({"run": summary["run"], "file": str(path), "bytes": path.stat().st_size})
+    else:
+        say(f"wrote {path} ({path.stat().st_size:,} bytes)")

@@ -1,0 +1,130 @@
+"""`list`, `show`, `seal` and `reindex`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from bitexact_cli.chain_view import print_entries, print_entries_json
+from bitexact_cli.commands.options import By, Full, Json, Reason, RunName
+from bitexact_cli.output import counted, note, print_json, print_table, say, short_time
+
+_PAGE = 1000
+_DETAILS = (
+    "workflow",
+    "version",
+    "environment",
+    "agent_id",
+    "workflow_instance",
+    "principal",
+    "on_behalf_of",
+    "interaction_mode",
+    "opened_at",
+    "head",
+)
+
+
+def list_runs(
+    subject: Annotated[
+        str | None, typer.Option(help="The business key, workflow_instance.")
+    ] = None,
+    principal: Annotated[str | None, typer.Option(help="Whom the agent acted as.")] = None,
+    on_behalf_of: Annotated[str | None, typer.Option(help="Whom it acted for.")] = None,
+    find: Annotated[
+        str | None, typer.Option(help="Part of a run id, identity, model or head hash.")
+    ] = None,
+    workflow: str | None = None,
+    version: str | None = None,
+    environment: str | None = None,
+    since: Annotated[str | None, typer.Option(help="An ISO 8601 date or time, in UTC.")] = None,
+    until: Annotated[str | None, typer.Option(help="Likewise. A date includes its day.")] = None,
+    limit: Annotated[int, typer.Option(min=0, help="At most this many; 0 for all.")] = 100,
+    as_json: Json = False,
+) -> None:
+    """List runs, newest first."""
+    from bitexact_cli.api import connect
+
+    params = {
+        "workflow_instance": subject,
+        "principal": principal,
+        "on_behalf_of": on_behalf_of,
+        "find": find,
+        "workflow": workflow,
+        "version": version,
+        "environment": environment,
+        "since": since,
+        "until": until,
+    }
+    with connect() as api:
+        runs, complete = api.collect("runs", params, "runs", limit)
+    if as_json:
+        print_json({"runs": runs, "complete": complete})
+    elif runs:
+        heading = ["RUN", "OPENED", "WORKFLOW", "SUBJECT", "ENTRIES", "STATE"]
+        print_table([*heading, "MATCHED"] if find else heading, [_row(r, bool(find)) for r in runs])
+    else:
+        note("no runs match" if any(params.values()) else "no runs yet; `bitexact demo` makes one")
+    if not complete:
+        note(f"these are the newest {limit}; --limit 0 lists all")
+
+
+def show(run: RunName, full: Full = False, as_json: Json = False) -> None:
+    """Print a run's entries and their values. It does not verify them."""
+    from bitexact_cli.api import connect, segment
+
+    with connect() as api:
+        summary = api.find_run(run)
+        pages = api.pages(f"runs/{segment(summary['ref'])}/entries", {"limit": _PAGE})
+        if as_json:
+            print_entries_json({"run": summary}, pages)
+            return
+        entries = counted(summary["entries"], "entry", "entries")
+        say(f"{summary['run']} ({summary['ref']}): {entries}, {_state(summary)}")
+        for name in _DETAILS:
+            if summary[name] is not None:
+                say(f"  {name}: {summary[name]}")
+        say("")
+        print_entries(pages, full=full)
+    if summary["late_events"]:
+        note(f"`bitexact ledger show custody/{summary['ref']}` has what came after the seal")
+
+
+def seal(run: RunName, by: By = None, reason: Reason = None, as_json: Json = False) -> None:
+    """Close a run that will not end by itself, declaring what is missing."""
+    from bitexact_cli.api import connect, segment
+
+    with connect() as api:
+        ref = segment(api.find_run(run)["ref"])
+        sealed = api.post(f"runs/{ref}/seal", {"by": by, "reason": reason})
+    if as_json:
+        print_json(sealed)
+    else:
+        say(f"{sealed['run']} {'is sealed' if sealed['changed'] else 'was sealed already'}")
+
+
+def reindex(as_json: Json = False) -> None:
+    """Make the search index again from the chains."""
+    from bitexact_cli.api import connect
+
+    with connect() as api:
+        result = api.follow("reindexing", "POST", "reindex")
+    if as_json:
+        print_json(result)
+    else:
+        say(f"indexed {counted(result['runs'], 'run')}, and corrected {result['corrected']:,}")
+
+
+def _row(run: dict[str, Any], with_match: bool) -> list[object]:
+    row = [run["run"], short_time(run["opened_at"]), run["workflow"], run["workflow_instance"]]
+    row += [run["entries"], _state(run)]
+    return [*row, ",".join(run["matched"])] if with_match else row
+
+
+def _state(run: dict[str, Any]) -> str:
+    parts = ["sealed" if run["sealed"] else "unsealed"]
+    if run["status"] not in (None, "ok"):
+        parts.append(run["status"])
+    if run["gaps"]:
+        parts.append(counted(run["gaps"], "gap"))
+    if run["late_events"]:
+        parts.append(counted(run["late_events"], "late event"))
+    return ", ".join(parts)

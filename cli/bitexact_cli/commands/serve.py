@@ -1,0 +1,97 @@
+"""`up` and `service`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from bitexact_cli.errors import CommandError
+from bitexact_cli.output import say
+
+API_PORT = 7470
+COLLECTOR_PORT = 7471
+RECORDER_PORT = 7472
+
+Bind = Annotated[
+    str, typer.Option("--bind", envvar="BITEXACT_BIND", help="The address to listen on.")
+]
+
+
+class Service(StrEnum):
+    COLLECTOR = "collector"
+    RECORDER = "recorder"
+    VIEWER_API = "viewer-api"
+
+
+def up(
+    api_port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = API_PORT,
+    collector_port: Annotated[
+        int, typer.Option(min=0, max=65535, help="0 picks a free one.")
+    ] = COLLECTOR_PORT,
+    bind: Bind = "127.0.0.1",
+) -> None:
+    """Run every service in one process, until stopped."""
+    import uvloop
+
+    from bitexact_cli.wiring.embedded import all_services
+    from bitexact_cli.wiring.endpoints import find_or_claim, published
+    from bitexact_runtime.http import listen
+    from bitexact_runtime.logs import configure_logs
+    from bitexact_runtime.settings import load_settings
+    from bitexact_runtime.tasks import run_until_signalled
+
+    settings = load_settings()
+    configure_logs(settings.log_level)
+    home = settings.private_home()
+
+    @asynccontextmanager
+    async def announced() -> AsyncIterator[None]:
+        async with all_services(settings, api, door) as endpoints:
+            with published(home, endpoints):
+                say(f"API        {endpoints.api}")
+                say(f"collector  {endpoints.collector}")
+                say(f"Agents and commands that use {home} find these by themselves.")
+                yield
+
+    with find_or_claim(home) as running:
+        if running:
+            raise CommandError(f"`bitexact up` is running in {home} already, at {running.api}")
+        with listen(bind, api_port) as api, listen(bind, collector_port) as door:
+            uvloop.run(run_until_signalled(announced()))
+
+
+def service(
+    name: Annotated[Service, typer.Argument(case_sensitive=False)],
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            max=65535,
+            envvar="BITEXACT_SERVICE_PORT",
+            help=f"By default {API_PORT} for viewer-api, {COLLECTOR_PORT} for the collector "
+            f"and {RECORDER_PORT} for the recorder. 0 picks a free one.",
+        ),
+    ] = None,
+    bind: Bind = "127.0.0.1",
+) -> None:
+    """Run one service against PostgreSQL and NATS, until stopped."""
+    import uvloop
+
+    from bitexact_cli.wiring import single
+    from bitexact_runtime.http import listen, url_of
+    from bitexact_runtime.logs import configure_logs, log
+    from bitexact_runtime.settings import load_settings
+    from bitexact_runtime.tasks import run_until_signalled
+
+    settings = load_settings()
+    configure_logs(settings.log_level)
+    start, default_port = {
+        Service.COLLECTOR: (single.collector, COLLECTOR_PORT),
+        Service.RECORDER: (single.recorder, RECORDER_PORT),
+        Service.VIEWER_API: (single.viewer_api, API_PORT),
+    }[name]
+    with listen(bind, default_port if port is None else port) as listener:
+        log.info("listening", service=name.value, url=url_of(listener))
+        uvloop.run(run_until_signalled(start(settings, listener)))

@@ -1,0 +1,1 @@
+"""What `bitexact demo` records and shows."""

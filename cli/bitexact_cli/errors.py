@@ -1,0 +1,8 @@
+"""Exit codes, and the error that ends a command without a verdict."""
+
+DOES_NOT_VERIFY = 2
+NO_VERDICT = 64
+
+
+class CommandError(Exception):
+    """Wrong usage, something not found, or a service out of reach. The message names which."""

@@ -1,0 +1,1 @@
+"""Puts the services together: all in one process, or each in its own."""

@@ -1,0 +1,69 @@
+"""The API as one web application."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+
+from bitexact_protocol.messages.commands import RejectedError
+from bitexact_runtime.bus import BusError
+from bitexact_runtime.logs import log
+from bitexact_runtime.probes import Check, service_app
+from bitexact_store.database import STORE_ERRORS
+from bitexact_viewer_api.context import Context
+from bitexact_viewer_api.gate import ACTION_HEADER, STORE_DOWN, Gate
+from bitexact_viewer_api.responses import Problem, answer, documented, documented_schemas
+from bitexact_viewer_api.routes import hosts, ledgers, runs, tokens
+from bitexact_viewer_api.routes import log as log_routes
+
+_STATUS = {"invalid": 400, "not_found": 404, "conflict": 409, "failed": 500}
+
+
+def viewer_app(context: Context, checks: Mapping[str, Check]) -> FastAPI:
+    app = service_app("BitExact API", checks, openapi=True)
+    app.state.context = context
+    problems = {**documented(Problem, status="4XX"), **documented(Problem, status="5XX")}
+    api = APIRouter(prefix="/api", responses=problems)
+    for module in (runs, ledgers, log_routes, hosts, tokens):
+        api.include_router(module.router)
+    app.include_router(api)
+    app.add_middleware(Gate, tokens=context.tokens)
+    for error in (RejectedError, RequestValidationError, BusError, *STORE_ERRORS):
+        app.add_exception_handler(error, _explain)
+
+    generate = app.openapi
+    app.openapi = lambda: app.openapi_schema or _completed(generate())  # type: ignore[method-assign]
+    return app
+
+
+async def _explain(_request: Request, error: Exception) -> Response:
+    if isinstance(error, RejectedError):
+        return answer(Problem(str(error)), _STATUS[error.objection])
+    if isinstance(error, RequestValidationError):
+        faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+        return answer(Problem("; ".join(faults)), 422)
+    if isinstance(error, BusError):
+        return answer(Problem(str(error)), 503)
+    log.warning("store_failed", exc_info=error)
+    return answer(Problem(STORE_DOWN), 503)
+
+
+def _completed(document: dict[str, Any]) -> dict[str, Any]:
+    """Add what FastAPI cannot see: the answers' schemas, and what the gate asks for."""
+    components = document.setdefault("components", {})
+    components.setdefault("schemas", {}).update(documented_schemas())
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+    action = {
+        "name": ACTION_HEADER,
+        "in": "header",
+        "required": True,
+        "description": "Any value. A page on another site cannot make a browser send it.",
+        "schema": {"type": "string", "minLength": 1},
+    }
+    for operations in document["paths"].values():
+        for method, operation in operations.items():
+            if method != "get":
+                operation.setdefault("parameters", []).append(action)
+    return document

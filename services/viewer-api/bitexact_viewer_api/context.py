@@ -1,0 +1,67 @@
+"""What routes are given: the services behind the API, and the caller."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from bitexact_protocol.limits import MAX_SEQ
+from bitexact_protocol.messages.commands import Actor
+from bitexact_runtime.bus import Bus
+from bitexact_store.database import Database
+from bitexact_viewer_api.roles import Caller, Role
+from bitexact_viewer_api.run_index import RunIndex
+from bitexact_viewer_api.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Context:
+    database: Database
+    bus: Bus
+    index: RunIndex
+    tokens: Tokens
+    trusted_keys: Sequence[str]
+
+
+class Attribution(BaseModel):
+    """Recorded with an act, beside the caller's own name."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    by: str | None = Field(None, max_length=256, description="On whose behalf. It is asserted.")
+    reason: str | None = Field(None, max_length=4096)
+
+
+def actor(caller: Caller, attribution: Attribution | None) -> Actor:
+    if attribution is None:
+        return Actor(caller.principal)
+    return Actor(caller.principal, attribution.by, attribution.reason)
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+def _at_least(role: Role) -> Callable[..., Any]:
+    async def check(request: Request) -> Caller:
+        caller: Caller = request.state.caller
+        if not caller.has(role):
+            raise HTTPException(403, f"this needs the role {role}; the token's is {caller.role}")
+        return caller
+
+    return check
+
+
+Services = Annotated[Context, Depends(_context)]
+Viewer = Annotated[Caller, Depends(_at_least(Role.VIEWER))]
+Auditor = Annotated[Caller, Depends(_at_least(Role.AUDITOR))]
+Operator = Annotated[Caller, Depends(_at_least(Role.OPERATOR))]
+Admin = Annotated[Caller, Depends(_at_least(Role.ADMIN))]
+
+Cursor = Annotated[
+    int | None, Query(ge=0, le=MAX_SEQ, description="The `next_cursor` of the page before")
+]
+Limit = Annotated[int, Query(ge=1, le=1000)]

@@ -1,0 +1,51 @@
+"""What every `/api` request must pass before anything of it is parsed."""
+
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from bitexact_protocol.limits import MIB
+from bitexact_store.database import STORE_ERRORS
+from bitexact_viewer_api.tokens import Tokens
+
+ACTION_HEADER = "X-BitExact-Action"
+MAX_BODY_BYTES = 1 * MIB
+STORE_DOWN = "the store cannot be reached; try again"
+
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_RESPONSE_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
+        self._app, self._tokens = app, tokens
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not f"{scope['path']}/".startswith("/api/"):
+            return await self._app(scope, receive, send)
+
+        async def send_private(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
+            await send(message)
+
+        return await (await self._refusal(scope) or self._app)(scope, receive, send_private)
+
+    async def _refusal(self, scope: Scope) -> JSONResponse | None:
+        headers = Headers(scope=scope)
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        try:
+            caller = scheme.lower() == "bearer" and await self._tokens.identify(secret.strip())
+        except STORE_ERRORS:
+            return JSONResponse({"detail": STORE_DOWN}, 503)
+        if not caller:
+            detail = "this needs a valid token, as `Authorization: Bearer bk_...`"
+            return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+        if scope["method"] not in _SAFE_METHODS and not headers.get(ACTION_HEADER):
+            return JSONResponse({"detail": f"a call that changes state needs {ACTION_HEADER}"}, 403)
+        if "transfer-encoding" in headers:
+            return JSONResponse({"detail": "a body needs a Content-Length"}, 411)
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            return JSONResponse({"detail": f"a body holds at most {MAX_BODY_BYTES} bytes"}, 413)
+        scope.setdefault("state", {})["caller"] = caller
+        return None

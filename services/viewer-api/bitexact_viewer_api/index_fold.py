@@ -1,0 +1,106 @@
+"""A run's row in the index, as a fold over facts."""
+
+import json
+from collections.abc import Mapping
+from hashlib import sha256
+
+import msgspec
+
+from bitexact_protocol import kinds
+from bitexact_protocol.event_rules import SCOPE_NAMES, is_name
+from bitexact_protocol.messages.facts import Fact
+from bitexact_protocol.names import Execution
+
+# Content, unlike the rest of a row.
+IDENTITY_FIELDS = ("workflow_instance", "principal", "on_behalf_of")
+
+_MAX_CHARACTERS = 512
+_MAX_MODELS = 32
+
+# A field's JSON text, by chain id, step and name.
+Values = Mapping[tuple[int, int, str], bytes]
+
+
+class IndexedRun(msgspec.Struct):
+    """In the order of the table's columns."""
+
+    chain_id: int
+    run_id: str
+    exec: str
+    opened_us: int
+    updated_us: int = 0
+    entries: int = 0
+    custody_entries: int = 0
+    head: str = ""
+    sealed: bool = False
+    gaps: int = 0
+    late_events: int = 0
+    # One a line.
+    models: str = ""
+    status: str | None = None
+    workflow: str | None = None
+    version: str | None = None
+    environment: str | None = None
+    agent_id: str | None = None
+    interaction_mode: str | None = None
+    workflow_instance: str | None = None
+    principal: str | None = None
+    on_behalf_of: str | None = None
+    folded_identity: str = ""
+
+    @property
+    def execution(self) -> Execution:
+        return Execution(self.run_id, self.exec)
+
+    def extend(self, fact: Fact, values: Values) -> None:
+        """Take in a fact of the run's own chain. One that is in the row already changes nothing."""
+        if fact.count <= self.entries:
+            return
+        self.entries, self.head, self.updated_us = fact.count, fact.head, fact.last_ts_us
+        if fact.models:
+            known = filter(None, self.models.split("\n"))
+            self.models = "\n".join(list(dict.fromkeys([*known, *fact.models]))[:_MAX_MODELS])
+        for entry in fact.notable:
+            if entry.kind in kinds.IDENTIFYING:
+                self._restate(entry.meta, fact.chain_id, entry.step, values)
+            elif entry.kind == kinds.RUN_END and is_name(entry.meta.get("status")):
+                self.status = entry.meta["status"]
+            self.gaps += entry.kind == kinds.GAP
+            self.sealed |= entry.kind == kinds.SEAL
+
+    def extend_custody(self, fact: Fact) -> None:
+        if fact.count > self.custody_entries:
+            self.custody_entries = fact.count
+            self.late_events += fact.events
+
+    def _restate(
+        self, meta: Mapping[str, object], chain_id: int, step: int, values: Values
+    ) -> None:
+        for name in (*SCOPE_NAMES, "interaction_mode"):
+            if is_name(meta.get(name)):
+                setattr(self, name, meta[name])
+        for name in IDENTITY_FIELDS:
+            value = values.get((chain_id, step, name))
+            if value is not None and (text := _as_text(value)) is not None:
+                setattr(self, name, indexable(text))
+        stated = filter(None, (getattr(self, name) for name in IDENTITY_FIELDS))
+        self.folded_identity = "\n".join(stated).casefold()
+
+
+def indexable(text: str) -> str:
+    """Text as both databases can store and index it. Filters pass through this too."""
+    text = text.encode(errors="replace").decode().replace("\x00", "\N{REPLACEMENT CHARACTER}")
+    if len(text) <= _MAX_CHARACTERS:
+        return text
+    return (
+        f"{text[:_MAX_CHARACTERS]}\N{HORIZONTAL ELLIPSIS}{sha256(text.encode()).hexdigest()[:16]}"
+    )
+
+
+def _as_text(value: bytes) -> str | None:
+    """A string as itself and a number as written, since a business key is often one."""
+    try:
+        parsed = json.loads(value, parse_int=str, parse_float=str)
+    except (ValueError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, str) else None

@@ -1,0 +1,87 @@
+"""The chains that are not runs: custody, refusals, registers and hosts."""
+
+from typing import Annotated
+
+import msgspec
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, Path, Query, Response
+
+from bitexact_protocol.messages.commands import RejectedError
+from bitexact_protocol.names import family
+from bitexact_runtime.clock import rfc3339
+from bitexact_store.chains import read_heads
+from bitexact_store.tables import chains
+from bitexact_verifier import Verdict, to_json
+from bitexact_viewer_api.context import Cursor, Limit, Services, Viewer
+from bitexact_viewer_api.entries import EntryPage, read_page
+from bitexact_viewer_api.index_fold import indexable
+from bitexact_viewer_api.responses import JSON, answer, documented
+from bitexact_viewer_api.verdicts import Terms, verify_stored
+
+router = APIRouter(prefix="/ledgers", tags=["ledgers"])
+
+
+class Ledger(msgspec.Struct):
+    name: str
+    entries: int
+    head: str
+    updated_at: str
+
+
+class LedgerPage(msgspec.Struct):
+    ledgers: list[Ledger]
+    next_cursor: str | None
+
+
+async def _named_ledger(
+    services: Services,
+    _caller: Viewer,
+    ledger: Annotated[str, Path(description="A chain's name, such as `refusals/loan-42`")],
+) -> str:
+    async with services.database.read() as tx:
+        if family(ledger) == "run" or not await read_heads(tx, [indexable(ledger)]):
+            raise RejectedError("not_found", "there is no such ledger")
+    return ledger
+
+
+NamedLedger = Annotated[str, Depends(_named_ledger)]
+
+
+@router.get("", responses=documented(LedgerPage))
+async def list_ledgers(
+    services: Services,
+    _caller: Viewer,
+    prefix: Annotated[str, Query(description="The start of a name, such as `refusals/`")] = "",
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Response:
+    """Ledgers, newest first."""
+    query = sa.select(chains).where(
+        ~chains.c.name.startswith("run/"),
+        chains.c.name.startswith(indexable(prefix), autoescape=True),
+    )
+    if cursor is not None:
+        query = query.where(chains.c.id < cursor)
+    async with services.database.read() as tx:
+        rows = await tx.all(query.order_by(chains.c.id.desc()).limit(limit + 1))
+    ledgers = [
+        Ledger(name, count, head.hex(), rfc3339(ts_us))
+        for _, name, count, head, ts_us, _ in rows[:limit]
+    ]
+    return answer(LedgerPage(ledgers, str(rows[limit - 1].id) if len(rows) > limit else None))
+
+
+@router.get("/{ledger:path}/entries", responses=documented(EntryPage))
+async def list_ledger_entries(
+    services: Services, caller: Viewer, name: NamedLedger, cursor: Cursor = None, limit: Limit = 100
+) -> Response:
+    """A ledger's entries in order, with their values for an `auditor`."""
+    async with services.database.read() as tx:
+        page = await read_page(tx, name, cursor or 0, limit, with_content=caller.sees_content)
+    return answer(page)
+
+
+@router.get("/{ledger:path}/verify", responses=documented(Verdict))
+async def verify_ledger(services: Services, name: NamedLedger, terms: Terms) -> Response:
+    """The verdict on a ledger. One that fails is still a 200."""
+    return Response(to_json(await verify_stored(services, [name], terms)), media_type=JSON)

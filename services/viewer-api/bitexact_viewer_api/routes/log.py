@@ -1,0 +1,69 @@
+"""The transparency log, and work that reads the whole store."""
+
+from collections.abc import Callable
+
+import msgspec
+from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+
+from bitexact_protocol.keys import PublicKey
+from bitexact_store.audit import Audit, audit_log
+from bitexact_store.log import read_checkpoint, read_recorder_key
+from bitexact_viewer_api.context import Auditor, Operator, Services, Viewer
+from bitexact_viewer_api.responses import NDJSON, Progress, answer_in_time, documented
+from bitexact_viewer_api.run_index import Reindexed
+from bitexact_viewer_api.verdicts import RecorderKeys, parse_trust
+
+router = APIRouter(tags=["log"])
+
+_NO_RECORDER = "no recorder has run on this store yet"
+
+
+class LogAudit(msgspec.Struct):
+    # The vkey that the checkpoints were checked against.
+    recorder: str
+    pinned: bool
+    audit: Audit
+
+
+@router.get("/log/checkpoint", response_class=PlainTextResponse)
+async def newest_checkpoint(services: Services, _caller: Viewer) -> Response:
+    """The newest checkpoint, as the signed note that the recorder wrote."""
+    async with services.database.read() as tx:
+        checkpoint = await read_checkpoint(tx)
+    if checkpoint is None:
+        raise HTTPException(404, _NO_RECORDER)
+    return PlainTextResponse(checkpoint.note)
+
+
+@router.get(
+    "/log/audit", response_class=StreamingResponse, responses=documented(Progress[LogAudit], NDJSON)
+)
+async def audit(
+    services: Services, _caller: Auditor, expect_recorder_key: RecorderKeys = None
+) -> Response:
+    """Check every checkpoint, leaf and chain against each other. Needs the role `auditor`."""
+    trust = parse_trust(services, expect_recorder_key)
+    async with services.database.read() as tx:
+        vkey = await read_recorder_key(tx)
+    if vkey is None:
+        raise HTTPException(404, _NO_RECORDER)
+    key = PublicKey.parse(vkey)
+
+    async def run(progress: Callable[[int, int], None]) -> LogAudit:
+        async with services.database.read() as tx:
+            result = await audit_log(tx, key, progress)
+        pinned = trust.vouches_for(key, ())
+        if trust.recorder_keys and not pinned:
+            result.fault("the log is signed by a key that is not pinned")
+        return LogAudit(vkey, pinned, result)
+
+    return answer_in_time(run)
+
+
+@router.post(
+    "/reindex", response_class=StreamingResponse, responses=documented(Progress[Reindexed], NDJSON)
+)
+async def reindex(services: Services, _caller: Operator) -> Response:
+    """Make the run index again from the chains. Needs the role `operator`."""
+    return answer_in_time(services.index.rebuild)

@@ -1,0 +1,172 @@
+"""Finding, reading, verifying, sealing and exporting runs."""
+
+from contextlib import suppress
+from datetime import date, datetime, time
+from typing import Annotated
+
+import anyio.from_thread
+import msgspec
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
+from fastapi.responses import StreamingResponse
+
+from bitexact_protocol.messages import commands
+from bitexact_protocol.messages.commands import RejectedError
+from bitexact_protocol.names import Execution
+from bitexact_protocol.pack_writer import write_pack
+from bitexact_runtime.clock import to_us
+from bitexact_runtime.commands import new_key, send_command
+from bitexact_verifier import Verdict, to_json
+from bitexact_viewer_api.context import (
+    Attribution,
+    Auditor,
+    Cursor,
+    Limit,
+    Operator,
+    Services,
+    Viewer,
+    actor,
+)
+from bitexact_viewer_api.entries import EntryPage, read_page
+from bitexact_viewer_api.index_fold import IDENTITY_FIELDS
+from bitexact_viewer_api.responses import JSON, answer, documented
+from bitexact_viewer_api.run_search import Run, RunPage, Search, resolve_run, search_runs
+from bitexact_viewer_api.stored_evidence import StoredEvidence
+from bitexact_viewer_api.verdicts import Terms, verify_stored
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+
+_DAY_US = 86_400_000_000
+_WHEN = "An ISO 8601 date or time, in UTC unless it says otherwise"
+
+
+class Sealed(msgspec.Struct):
+    run: str
+    # False if it was sealed already.
+    changed: bool
+
+
+async def _named_run(
+    services: Services,
+    caller: Viewer,
+    run: Annotated[str, Path(description="A run's name, or `<id>/<exec>`")],
+) -> Run:
+    await services.index.consumer.catch_up()
+    async with services.database.read() as tx:
+        return await resolve_run(tx, run, with_content=caller.sees_content)
+
+
+NamedRun = Annotated[Run, Depends(_named_run)]
+
+
+@router.get("", responses=documented(RunPage))
+async def list_runs(
+    services: Services,
+    caller: Viewer,
+    find: Annotated[
+        str | None,
+        Query(description="Part of a run id, identity or model, or the start of a head hash"),
+    ] = None,
+    workflow: str | None = None,
+    version: str | None = None,
+    environment: str | None = None,
+    workflow_instance: str | None = None,
+    principal: str | None = None,
+    on_behalf_of: str | None = None,
+    since: Annotated[str | None, Query(description=_WHEN)] = None,
+    until: Annotated[str | None, Query(description=f"{_WHEN}. A date includes its day.")] = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Response:
+    """Runs, newest first. Filtering by identity needs the role `auditor`."""
+    given = {
+        "workflow": workflow,
+        "version": version,
+        "environment": environment,
+        "workflow_instance": workflow_instance,
+        "principal": principal,
+        "on_behalf_of": on_behalf_of,
+    }
+    equal = {name: value for name, value in given.items() if value is not None}
+    if not caller.sees_content and equal.keys() & IDENTITY_FIELDS:
+        raise HTTPException(403, "identities are content, which needs the role auditor")
+    search = Search(find, equal, _time_us("since", since, 0), _time_us("until", until, _DAY_US))
+    await services.index.consumer.catch_up()
+    async with services.database.read() as tx:
+        page = await search_runs(tx, search, cursor, limit, with_content=caller.sees_content)
+    return answer(page)
+
+
+@router.get("/{run:path}/entries", responses=documented(EntryPage))
+async def list_entries(
+    services: Services, caller: Viewer, found: NamedRun, cursor: Cursor = None, limit: Limit = 100
+) -> Response:
+    """A run's entries in order, with their values for an `auditor`. Large values end a page."""
+    chain = Execution(found.run_id, found.exec).chain
+    async with services.database.read() as tx:
+        page = await read_page(tx, chain, cursor or 0, limit, with_content=caller.sees_content)
+    return answer(page)
+
+
+@router.get("/{run:path}/verify", responses=documented(Verdict))
+async def verify_run(services: Services, found: NamedRun, terms: Terms) -> Response:
+    """The verdict on a run and its custody chain. A run that fails is still a 200."""
+    execution = Execution(found.run_id, found.exec)
+    verdict = await verify_stored(services, [execution.chain, execution.custody], terms)
+    return Response(to_json(verdict), media_type=JSON)
+
+
+@router.post("/{run:path}/seal", responses=documented(Sealed))
+async def seal_run(
+    services: Services, caller: Operator, found: NamedRun, attribution: Attribution | None = None
+) -> Response:
+    """Close a run now, declaring whatever is missing. Needs the role `operator`."""
+    command = commands.Seal(found.run_id, found.exec)
+    done = await send_command(services.bus, actor(caller, attribution), command)
+    return answer(Sealed(found.run, done.changed))
+
+
+@router.post(
+    "/{run:path}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/zip": {}}, "description": "The pack"}},
+)
+async def export_run(
+    services: Services, caller: Auditor, found: NamedRun, attribution: Attribution | None = None
+) -> Response:
+    """The run's pack. The export is noted on its custody chain first. Needs the role `auditor`."""
+    who, key = actor(caller, attribution), new_key()
+    noted = await send_command(services.bus, who, commands.Export(found.run_id, found.exec), key)
+    evidence = await StoredEvidence.at(services.database, noted.heads)
+
+    def sign(manifest_digest: bytes) -> bytes:
+        command, signing_key = (
+            commands.SignPack(key, manifest_digest),
+            commands.signing_key_for(key),
+        )
+        return anyio.from_thread.run(send_command, services.bus, who, command, signing_key).note
+
+    return StreamingResponse(
+        write_pack(evidence.pack_payload(), sign),
+        media_type="application/zip",
+        headers={"Content-Disposition": f'attachment; filename="{found.run}.zip"'},
+    )
+
+
+@router.get("/{run:path}", responses=documented(Run))
+async def show_run(found: NamedRun) -> Response:
+    """A run's summary, from the index."""
+    return answer(found)
+
+
+def _time_us(name: str, text: str | None, date_offset_us: int) -> int | None:
+    if text is None:
+        return None
+    text = text.strip().upper()
+    with suppress(ValueError):
+        return to_us(datetime.combine(date.fromisoformat(text), time())) + date_offset_us
+    try:
+        return to_us(datetime.fromisoformat(text))
+    except ValueError:
+        raise RejectedError(
+            "invalid", f"{name} must be a date or time such as 2026-03-31 or 2026-03-31T09:30:00Z"
+        ) from None

@@ -1,0 +1,175 @@
+"""Finds runs in the index: by name, by filter, or by any part of what identifies them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import msgspec
+import sqlalchemy as sa
+
+from bitexact_protocol.messages.commands import RejectedError
+from bitexact_protocol.names import RANDOM_ID, RUN_ID, refusals_chain
+from bitexact_runtime.clock import rfc3339
+from bitexact_store.chains import read_heads
+from bitexact_store.database import Row, Select, Transaction
+from bitexact_store.tables import run_index
+from bitexact_viewer_api.index_fold import IDENTITY_FIELDS, IndexedRun, indexable
+
+_REF = re.compile(rf"(?:run/)?({RUN_ID.pattern})/({RANDOM_ID.pattern})")
+_LATER_NAME = re.compile(rf"({RUN_ID.pattern})[-/]([0-9a-f]{{8,16}})", re.IGNORECASE)
+# Fewer digits would match some run's head by chance.
+_HEAD_PREFIX = re.compile(r"[0-9a-f]{8,64}")
+
+_index = run_index.c
+
+
+class Run(msgspec.Struct, kw_only=True):
+    """One execution. The three identity values are content, so a `viewer` gets null for them."""
+
+    # `<id>` for an id's first execution, and `<id>-<8 hex digits>` for a later one.
+    run: str
+    run_id: str
+    exec: str
+    ref: str
+    # How many executions of this id there are. Only the summary of one run counts them.
+    executions: int | None = None
+    opened_at: str
+    updated_at: str
+    entries: int
+    head: str
+    sealed: bool
+    status: str | None
+    gaps: int
+    late_events: int
+    models: list[str]
+    workflow: str | None
+    version: str | None
+    environment: str | None
+    agent_id: str | None
+    interaction_mode: str | None
+    workflow_instance: str | None
+    principal: str | None
+    on_behalf_of: str | None
+    # What `find` matched.
+    matched: list[str] = []
+
+
+class RunPage(msgspec.Struct):
+    runs: list[Run]
+    next_cursor: str | None
+
+
+@dataclass(frozen=True)
+class Search:
+    find: str | None = None
+    equal: Mapping[str, str] = field(default_factory=dict)
+    since_us: int | None = None
+    until_us: int | None = None
+
+
+async def search_runs(
+    tx: Transaction, search: Search, before: int | None, limit: int, *, with_content: bool
+) -> RunPage:
+    query = _runs().where(*(_index[name] == indexable(v) for name, v in search.equal.items()))
+    if before is not None:
+        query = query.where(_index.chain_id < before)
+    if search.since_us is not None:
+        query = query.where(_index.opened_us >= search.since_us)
+    if search.until_us is not None:
+        query = query.where(_index.opened_us < search.until_us)
+    needle = indexable((search.find or "").strip()).casefold()
+    if needle:
+        query = query.where(_finds(needle, with_content))
+    rows = await tx.all(query.order_by(_index.chain_id.desc()).limit(limit + 1))
+    runs = [_present(row, with_content) for row in rows[:limit]]
+    for run in runs if needle else ():
+        run.matched = _matched(run, needle)
+    return RunPage(runs, str(rows[limit - 1].chain_id) if len(rows) > limit else None)
+
+
+async def resolve_run(tx: Transaction, name: str, *, with_content: bool = False) -> Run:
+    """The run that a name or an `<id>/<exec>` stands for. Raises RejectedError if none does."""
+    row = None
+    oldest_first = _runs().order_by(_index.chain_id)
+    if ref := _REF.fullmatch(name):
+        row = await tx.first(oldest_first.where(_index.run_id == ref[1], _index.exec == ref[2]))
+    elif RUN_ID.fullmatch(name):
+        row = await tx.first(oldest_first.where(_index.run_id == name))
+    if row is None and (later := _LATER_NAME.fullmatch(name)):
+        row = await tx.first(
+            oldest_first.where(_index.run_id == later[1], _index.exec.startswith(later[2].lower()))
+        )
+    if row is None:
+        raise RejectedError("not_found", await _why_not(tx, name))
+    run = _present(row, with_content)
+    run.executions = await tx.scalar(sa.select(sa.func.count()).where(_index.run_id == run.run_id))
+    return run
+
+
+async def _why_not(tx: Transaction, name: str) -> str:
+    if not RUN_ID.fullmatch(name):
+        return "there is no such run"
+    ledger = refusals_chain(name)
+    if head := (await read_heads(tx, [ledger])).get(ledger):
+        return f"there is no run {name}, but the ledger {ledger} has {head.count} refusal(s) of it"
+    return f"there is no run {name}"
+
+
+def _runs() -> Select:
+    earlier = run_index.alias("earlier")
+    is_later = sa.exists().where(
+        earlier.c.run_id == _index.run_id, earlier.c.chain_id < _index.chain_id
+    )
+    return sa.select(run_index, is_later)
+
+
+def _finds(needle: str, with_content: bool) -> sa.ColumnElement[bool]:
+    texts = [sa.func.lower(_index.run_id), sa.func.lower(_index.models)]
+    conditions = [
+        text.contains(needle, autoescape=True)
+        for text in ([*texts, _index.folded_identity] if with_content else texts)
+    ]
+    if _HEAD_PREFIX.fullmatch(needle):
+        conditions.append(_index.head.startswith(needle))
+    if later := _LATER_NAME.fullmatch(needle):
+        conditions.append(sa.and_(texts[0] == later[1], _index.exec.startswith(later[2])))
+    return sa.or_(*conditions)
+
+
+def _matched(run: Run, needle: str) -> list[str]:
+    texts = {"run_id": f"{run.run_id}-{run.exec}\n{run.ref}", "model": "\n".join(run.models)}
+    if not _LATER_NAME.fullmatch(needle):
+        texts["run_id"] = run.run_id
+    texts |= {name: getattr(run, name) or "" for name in IDENTITY_FIELDS}
+    matched = [name for name, text in texts.items() if needle in text.casefold()]
+    if _HEAD_PREFIX.fullmatch(needle) and run.head.startswith(needle):
+        matched.append("head")
+    return matched
+
+
+def _present(row: Row, with_content: bool) -> Run:
+    *columns, is_later = row
+    run = IndexedRun(*columns)
+    return Run(
+        run=f"{run.run_id}-{run.exec[:8]}" if is_later else run.run_id,
+        run_id=run.run_id,
+        exec=run.exec,
+        ref=f"{run.run_id}/{run.exec}",
+        opened_at=rfc3339(run.opened_us),
+        updated_at=rfc3339(run.updated_us),
+        entries=run.entries,
+        head=run.head,
+        sealed=run.sealed,
+        status=run.status,
+        gaps=run.gaps,
+        late_events=run.late_events,
+        models=run.models.split("\n") if run.models else [],
+        workflow=run.workflow,
+        version=run.version,
+        environment=run.environment,
+        agent_id=run.agent_id,
+        interaction_mode=run.interaction_mode,
+        workflow_instance=run.workflow_instance if with_content else None,
+        principal=run.principal if with_content else None,
+        on_behalf_of=run.on_behalf_of if with_content else None,
+    )
