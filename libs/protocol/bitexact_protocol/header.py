@@ -58,7 +58,8 @@ def read_header(text: bytes) -> Header:
         header = _decode(text)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise FormatError(f"the header is malformed: {error}") from None
-    if _may_repeat_a_name(text, _encode(header)):
+    encoded_again = _encode(header)
+    if encoded_again != text and _may_repeat_a_name(text, encoded_again):
         try:
             json.loads(text.decode(), object_pairs_hook=unique_names, parse_int=str)
         except UnicodeDecodeError:
@@ -88,7 +89,9 @@ def overclaims(header: Members[Any]) -> bool:
 def check_header_size(text: bytes) -> None:
     if len(text) > MAX_HEADER_BYTES:
         raise OversizeError(f"the header is larger than {MAX_HEADER_BYTES} bytes")
-    if text.count(b"{") + text.count(b"[") > MAX_HEADER_DEPTH and _nests_too_deep(text):
+    # `replace` finds a rare byte several times faster than `count` does.
+    brackets = len(text) - len(text.replace(b"{", b"").replace(b"[", b""))
+    if brackets > MAX_HEADER_DEPTH and _nests_too_deep(text):
         raise OversizeError(f"the header nests more than {MAX_HEADER_DEPTH} deep")
 
 
@@ -101,9 +104,7 @@ def unique_names(members: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _may_repeat_a_name(text: bytes, encoded_again: bytes) -> bool:
     """Parsing drops a repeated name and its quotes, and only an escape can add quotes back."""
-    return text != encoded_again and (
-        text.count(b'"') != encoded_again.count(b'"') or b"\\u0022" in text
-    )
+    return text.count(b'"') != encoded_again.count(b'"') or b"\\u0022" in text
 
 
 def _nests_too_deep(text: bytes) -> bool:

@@ -22,6 +22,9 @@ _CHUNK_BYTES = 256 * KIB
 _LOCAL_HEADER_BYTES = 30
 _DIRECTORY_RECORD = b"PK\x01\x02"
 _ENCRYPTED = 0x41
+_KEPT = ("header_offset", "compress_size", "file_size", "CRC", "compress_type", "flag_bits")
+_kept = attrgetter(*_KEPT)
+_RECORD = struct.Struct("<QQQIHH")
 # What zipfile raises on bad bytes.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -72,8 +75,11 @@ class Archive:
             cause = "the file is not a zip, or is cut short or damaged"
             raise FatalError(Check.BAG, cause) from None
         with fatal_to(Check.BAG):
-            self._files = _checked_files(self._zip.infolist(), size)
-        self._total = sum(member.file_size for member in self._files.values())
+            members = _checked_files(self._zip.infolist(), size)
+        self._total = sum(member.file_size for member in members)
+        # zipfile keeps 600 bytes for each file, and needs 32 of them to open one.
+        self._files = {member.filename: _RECORD.pack(*_kept(member)) for member in members}
+        self._zip.filelist, self._zip.NameToInfo = [], {}
         if self._total > limits.PACK_ALLOWANCE_BYTES + limits.PACK_RATIO * size:
             cause = f"the pack expands too far: from {size} bytes to {self._total}"
             raise FatalError(Check.BAG, cause)
@@ -88,7 +94,7 @@ class Archive:
 
     def limit_expansion(self, path: str) -> None:
         """Hold a file that is not a chain to the stricter ratio."""
-        member = self._files[path]
+        member = self._member(path)
         excess = member.file_size - limits.SIDE_FILE_RATIO * member.compress_size
         if excess > 0 and path not in self._excess:
             self._excess[path] = excess
@@ -98,10 +104,12 @@ class Archive:
                 raise FatalError(Check.BAG, f"{path!r} expands too far: {sizes}")
 
     def read(self, path: str) -> Iterator[bytes]:
-        member = self._files[path]
+        member = self._member(path)
         left = member.file_size
+        # zipfile stops in silence at the stated size, where other tools would unpack the rest.
+        member.file_size += 1
         try:
-            with self._open(member) as stream:
+            with self._zip.open(member) as stream:
                 while chunk := stream.read(_CHUNK_BYTES):
                     left -= len(chunk)
                     self.advance(len(chunk))
@@ -117,16 +125,14 @@ class Archive:
             self._done = self._total if size is None else min(self._done + size, self._total)
             self._progress(self._done, self._total)
 
-    def _open(self, member: zipfile.ZipInfo) -> io.BufferedIOBase:
-        # zipfile stops in silence at the stated size, where other tools would unpack the rest.
-        member.file_size += 1
-        try:
-            return self._zip.open(member)  # type: ignore[return-value]
-        finally:
-            member.file_size -= 1
+    def _member(self, path: str) -> zipfile.ZipInfo:
+        member = zipfile.ZipInfo(path)
+        for name, value in zip(_KEPT, _RECORD.unpack(self._files[path]), strict=True):
+            setattr(member, name, value)
+        return member
 
 
-def _checked_files(members: list[zipfile.ZipInfo], size: int) -> dict[str, zipfile.ZipInfo]:
+def _checked_files(members: list[zipfile.ZipInfo], size: int) -> list[zipfile.ZipInfo]:
     files, free_from = [], 0
     for member in sorted(members, key=attrgetter("header_offset")):
         path = member.orig_filename
@@ -143,7 +149,7 @@ def _checked_files(members: list[zipfile.ZipInfo], size: int) -> dict[str, zipfi
         elif path != "./":
             check_path(path[:-1])
     check_paths(member.orig_filename for member in files)
-    return {member.orig_filename: member for member in files}
+    return files
 
 
 def _check_member(member: zipfile.ZipInfo) -> None:

@@ -18,6 +18,7 @@ from bitexact_verifier.trust import Trust
 _RECENT_NOTES = 1024
 # The trees of recent batches are kept, at about 500 bytes for each event.
 _RECENT_EVENTS = 16_384
+_LEAST_WEIGHT = 8
 
 
 class SignedBatch(NamedTuple):
@@ -130,9 +131,10 @@ class Batches:
             batch = self._find(number)
         except LookupError:
             raise FormatError("the note is missing") from None
-        self._recent_events += batch.events
+        weight = max(batch.events, _LEAST_WEIGHT)
+        self._recent_events += weight
         if self._recent_events > _RECENT_EVENTS:
-            self._recent, self._recent_events = {}, batch.events
+            self._recent, self._recent_events = {}, weight
         loaded = self._recent[number] = batch.host, ProvenTree(batch.events, batch.root)
         return loaded
 

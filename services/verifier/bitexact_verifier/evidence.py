@@ -23,7 +23,7 @@ class Chains(Protocol):
     def chains(self) -> Iterable[ChainClaim]: ...
 
     def entries(self, claim: ChainClaim, /) -> Iterable[EntryLine]:
-        """The chain's entries, up to `claim.count`. The claim comes back without its proof.
+        """The chain's entries, up to `claim.count`. The claim has lost its leaf and proof.
 
         Chains are read one at a time. A fork's parent is read twice.
         """
