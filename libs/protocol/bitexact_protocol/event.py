@@ -43,7 +43,7 @@ def read_event(line: bytes) -> Event:
     try:
         event = _parse(line)
     except UnicodeDecodeError:
-        raise FormatError("the line is not UTF-8, or a name holds half a character") from None
+        raise FormatError("the line is not UTF-8") from None
     except RecursionError:
         raise OversizeError("the event nests too deeply") from None
     except (msgspec.DecodeError, json.JSONDecodeError) as error:

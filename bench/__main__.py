@@ -1,0 +1,102 @@
+"""Prints each figure beside its baseline from the same run. Exits 1 if a target is missed."""
+
+import argparse
+import os
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from bench import pipeline, sdk, verifier
+from tests.support.servers import Postgres
+
+_PIPELINE_CALLS = 100_000
+_PIPELINE_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    figure: str
+    baseline: str = ""
+    ratio: float | None = None
+    target: str = ""
+    met: bool = True
+
+    def __str__(self) -> str:
+        ratio = "" if self.ratio is None else f"{self.ratio:.2f}x"
+        verdict = self.target and f"{self.target}: {'met' if self.met else 'MISSED'}"
+        return f"{self.name:<34}{self.figure:>12}{self.baseline:>36}{ratio:>9}  {verdict}".rstrip()
+
+
+def _sdk() -> Iterator[Line]:
+    us = sdk.measure()
+    for point in ("median", "p99"):
+        ours, theirs = us[f"bitexact_{point}"], us[f"otel_{point}"]
+        target = ("at most 0.7x", ours <= 0.7 * theirs) if point == "median" else ("", True)
+        baseline = f"OpenTelemetry span {theirs:.1f} us"
+        yield Line(f"record_tool, {point}", f"{ours:.1f} us", baseline, ours / theirs, *target)
+
+
+def _pipeline() -> Iterator[Line]:
+    with Postgres() as postgres:
+        for name, split, least in (("services apart", True, 7), ("one `bitexact up`", False, 4)):
+            rounds = [
+                pipeline.measure(postgres, _PIPELINE_CALLS, split=split)
+                for _ in range(_PIPELINE_ROUNDS)
+            ]
+            rate = statistics.median(each.per_second for each in rounds)
+            plain = statistics.median(each.transactions_per_second for each in rounds)
+            copied = statistics.median(each.copied_per_second for each in rounds)
+            yield Line(
+                f"pipeline, {name}",
+                f"{rate:,.0f}/s",
+                f"a transaction per event {plain:,.0f}/s",
+                rate / plain,
+                f"at least {least}x",
+                rate >= least * plain,
+            )
+            yield Line("  against the limit", "", f"bare COPY {copied:,.0f}/s", rate / copied)
+            for process in sorted(rounds[0].peak_mb):
+                peak = max(each.peak_mb[process] for each in rounds)
+                yield _memory(f"  peak memory, {process}", peak, 300)
+
+
+def _verifier() -> Iterator[Line]:
+    found = verifier.measure(50_000)
+    yield Line(
+        "verifier",
+        f"{found['entries_per_second']:,.0f}/s",
+        f"Ed25519 verification {found['baseline_per_second']:,.0f}/s",
+        found["ratio"],
+        "at least 2x",
+        found["ratio"] >= 2,
+    )
+    yield _memory("  peak memory, a million entries", verifier.peak_rss_mb(1_000_000), 200)
+
+
+def _memory(name: str, peak_mb: float, most_mb: int) -> Line:
+    return Line(name, f"{peak_mb:.0f} MB", target=f"under {most_mb} MB", met=peak_mb < most_mb)
+
+
+def main() -> int:
+    parts: dict[str, Callable[[], Iterator[Line]]] = {
+        "sdk": _sdk,
+        "pipeline": _pipeline,
+        "verifier": _verifier,
+    }
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    chosen = parser.parse_args().only or parts
+    for name in [name for name in os.environ if name.startswith(("BITEXACT_", "OTEL_"))]:
+        del os.environ[name]  # The benchmark must never write into the developer's own store.
+    missed = 0
+    for part in chosen:
+        for line in parts[part]():
+            print(line, flush=True)
+            missed += not line.met
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

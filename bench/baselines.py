@@ -1,0 +1,58 @@
+"""What PostgreSQL alone does with the same bytes."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from time import perf_counter
+
+import asyncpg
+
+from bench.workload import CALLS_PER_RUN
+
+_TABLES = """
+DROP TABLE IF EXISTS plain_heads, plain_entries, bare;
+CREATE TABLE plain_heads (chain bigint PRIMARY KEY, count bigint, head bytea);
+CREATE TABLE plain_entries (
+    chain bigint, step bigint, hash bytea, body bytea, PRIMARY KEY (chain, step)
+);
+CREATE TABLE bare (body bytea);
+"""
+
+
+async def transaction_per_event(url: str, lines: Sequence[bytes]) -> float:
+    """Events a second: lock the chain's head, hash, insert, commit."""
+    connection = await asyncpg.connect(url)
+    await connection.execute(_TABLES)
+    heads = [(chain, 0, b"") for chain in range(len(lines) // CALLS_PER_RUN + 1)]
+    await connection.copy_records_to_table("plain_heads", records=heads)
+    started = perf_counter()
+    for number, line in enumerate(lines):
+        chain = number // CALLS_PER_RUN
+        async with connection.transaction():
+            ((step, head),) = await connection.fetch(
+                "SELECT count, head FROM plain_heads WHERE chain = $1 FOR UPDATE", chain
+            )
+            head = sha256(head + line).digest()
+            await connection.execute(
+                "INSERT INTO plain_entries VALUES ($1, $2, $3, $4)", chain, step, head, line
+            )
+            await connection.execute(
+                "UPDATE plain_heads SET count = $2, head = $3 WHERE chain = $1",
+                chain,
+                step + 1,
+                head,
+            )
+    seconds = perf_counter() - started
+    await connection.close()
+    return len(lines) / seconds
+
+
+async def bare_copy(url: str, lines: Sequence[bytes]) -> float:
+    """Seconds to COPY the lines into a table with no index."""
+    connection = await asyncpg.connect(url)
+    await connection.execute(_TABLES)
+    records = [(line,) for line in lines]
+    started = perf_counter()
+    await connection.copy_records_to_table("bare", records=records)
+    seconds = perf_counter() - started
+    await connection.close()
+    return seconds

@@ -1,0 +1,41 @@
+"""The store and the bus that a test runs on."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support.servers import Nats, Postgres
+
+
+@dataclass
+class Backends:
+    home: Path
+    postgres: Postgres | None = None
+    database_url: str | None = None
+    nats: Nats | None = None
+
+    @property
+    def settings(self):
+        """As keyword arguments of `Settings`."""
+        if self.postgres is None:
+            return {"home": self.home}
+        return {"home": self.home, "database_url": self.database_url, "nats_url": self.nats.url}
+
+    def sql(self, *statements):
+        """Run statements straight on the store, and return the last one's rows as tuples."""
+        if self.postgres:
+            return [tuple(row) for row in self.postgres.sql(self.database_url, *statements)]
+        with closing(sqlite3.connect(self.home / "store.sqlite3", timeout=30)) as db, db:
+            return [db.execute(statement).fetchall() for statement in statements][-1]
+
+    def tamper(self, *statements):
+        """Do what a database's administrator can: switch off the triggers, and change rows."""
+        if self.postgres:
+            return self.sql("SET session_replication_role = replica", *statements)
+        triggers = self.sql("SELECT name FROM sqlite_master WHERE type = 'trigger'")
+        return self.sql(*(f"DROP TRIGGER {name}" for (name,) in triggers), *statements)
+
+    def blob(self, data):
+        """Bytes as a literal of this database."""
+        return f"'\\x{data.hex()}'::bytea" if self.postgres else f"x'{data.hex()}'"
