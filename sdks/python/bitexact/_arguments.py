@@ -51,13 +51,21 @@ class Binder:
             if len(args) > len(self._names):
                 named[self._rest] = args[len(self._names) :]
         if kwargs:
-            named.update(kwargs if self._not_keywords.isdisjoint(kwargs) else {self._more: kwargs})
+            named.update(
+                kwargs if self._not_keywords.isdisjoint(kwargs) else self._set_apart(kwargs)
+            )
         for name in self._required:
             if named[name] is _REQUIRED:
                 del named[name]
         if self._receiver:
             named.pop(self._receiver, None)
         return named
+
+    def _set_apart(self, kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Keep a keyword from hiding the positional argument that has its name."""
+        clashing = {name: kwargs[name] for name in kwargs if name in self._not_keywords}
+        others = {name: kwargs[name] for name in kwargs if name not in clashing}
+        return {**others, self._more: clashing}
 
 
 def _is_receiver(first_parameter: str, function: object) -> bool:

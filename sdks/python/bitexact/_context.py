@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextvars import ContextVar, Token
+from contextvars import ContextVar, Token, copy_context
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,7 +15,16 @@ ACTIVE: ContextVar[Scope | None] = ContextVar("bitexact", default=None)
 OPEN: dict[Recording, None] = {}
 
 
+# Before Python 3.12 the garbage collector can run in the middle of `set` or `reset`. A finalizer
+# that calls a recorded tool then frees the table being read, and the process crashes. A copy of
+# the context keeps that table alive, so these two are the only ways to change ACTIVE.
+def enter(scope: Scope | None) -> Token[Scope | None]:
+    _pinned = copy_context()
+    return ACTIVE.set(scope)
+
+
 def restore(token: Token[Scope | None]) -> None:
+    _pinned = copy_context()
     try:
         ACTIVE.reset(token)
     except ValueError:  # A coroutine is being closed from another context, which was never set.

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from bitexact._context import ACTIVE, Scope
+from bitexact._context import ACTIVE, Scope, enter, restore
 
 _patched: set[type] = set()
 
@@ -49,8 +49,8 @@ def _runs_here(executor: object) -> bool:
 
 
 def _call_in(scope: Scope, function: Callable[..., Any], *args: Any) -> Any:
-    token = ACTIVE.set(scope)
+    token = enter(scope)
     try:
         return function(*args)
     finally:
-        ACTIVE.reset(token)
+        restore(token)

@@ -6,7 +6,9 @@ import json.encoder
 from collections.abc import Callable, Iterable
 from typing import cast
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")
+)
 
 quote: Callable[[str], str] = json.encoder.encode_basestring
 

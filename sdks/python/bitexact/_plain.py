@@ -14,12 +14,14 @@ from typing import Any
 
 from bitexact._describe import declared_fields, describe
 from bitexact._json import dump
-from bitexact._limits import MIB
+from bitexact._limits import MAX_DEPTH, MIB
 
 # A few shared references can stand for more text than memory holds, so a walk has a budget.
 # A character costs 1 and an item 32: whatever exceeds it is far past the limit of a field.
 _BUDGET = 256 * MIB
 _ITEM_COST = 32
+
+_FEW_CONTAINERS = MAX_DEPTH - 1
 
 # Python refuses to write or read an integer of more than 4,300 digits.
 _INT_LIMIT = 10**4300
@@ -36,6 +38,39 @@ class _Repr(dict[str, str]):
 def to_plain(value: object, max_depth: int) -> object:
     """Return a copy made of JSON's types, nested at most `max_depth` deep. Raises TooLarge."""
     return _Walk().plain(value, max_depth)
+
+
+def is_plain_already(value: Any) -> bool:
+    """Tell cheaply whether a value is small and needs no copy, but for its numbers.
+
+    Counting containers bounds depth, cycles and shared references all at once. The encoder itself
+    refuses the numbers that need a tag.
+    """
+    containers = [value if type(value) is dict else (value,)]
+    size = 0
+    try:
+        for container in containers:
+            items: Any = container
+            size += len(items)
+            if type(items) is dict:
+                names = "".join(items)  # A name that is not a string raises TypeError.
+                if "$" in names:
+                    return False
+                size += len(names)
+                items = items.values()
+            if size > MIB or len(containers) > _FEW_CONTAINERS:
+                return False
+            for item in items:
+                kind = type(item)
+                if kind is str:
+                    size += len(item)
+                elif kind is dict or kind is list or kind is tuple:
+                    containers.append(item)
+                elif not (kind is int or kind is float or kind is bool or item is None):
+                    return False
+    except (TypeError, RuntimeError):  # The second, if another thread changes it meanwhile.
+        return False
+    return size <= MIB
 
 
 def tag_bytes(content: bytes) -> dict[str, str]:

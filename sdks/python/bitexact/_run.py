@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, cast
 
 from bitexact import _events as events
 from bitexact import _identity as identity
-from bitexact._context import ACTIVE, Scope, frame_in, restore
+from bitexact._context import ACTIVE, Scope, enter, frame_in, restore
 from bitexact._errors import BadArgument, CaptureGap
 from bitexact._governance import ABSENT
 from bitexact._guard import guarded, reject
@@ -98,7 +98,7 @@ class Run(Statements):
             self._entries.append(None)
         else:
             scope = self._open()
-            self._entries.append(ACTIVE.set(scope) if scope else None)
+            self._entries.append(enter(scope) if scope else None)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from bitexact._describe import message_of
-from bitexact._json import dump, quote
+from bitexact._json import dump
 from bitexact._limits import MAX_DEPTH, MAX_FIELD_BYTES
-from bitexact._plain import TooLarge, to_plain
+from bitexact._plain import TooLarge, is_plain_already, to_plain
 
 
 class Oversize(NamedTuple):
@@ -28,12 +28,16 @@ Encoded = bytes | Oversize
 UNMEASURED = Oversize(None, None)
 
 
-def encode(value: object, max_depth: int = MAX_DEPTH) -> Encoded:
-    if type(value) is str:
-        text = quote(value).encode("utf-8", "backslashreplace")
-    else:
+def encode(value: object) -> Encoded:
+    text = None
+    if is_plain_already(value):
+        try:  # noqa: SIM105 (`suppress` would cost as much as the encoding)
+            text = dump(value)
+        except (ValueError, TypeError):  # NaN, an infinity or a huge integer.
+            pass
+    if text is None:
         try:
-            text = dump(to_plain(value, max_depth))
+            text = dump(to_plain(value, MAX_DEPTH))
         except TooLarge:
             return UNMEASURED
     return text if len(text) <= MAX_FIELD_BYTES else Oversize.of(text)

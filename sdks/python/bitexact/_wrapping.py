@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from types import CoroutineType
 from typing import Any
 
-from bitexact._context import ACTIVE, Scope, restore
+from bitexact._context import ACTIVE, Scope, enter, restore
 
 Function = Callable[..., Any]
 
@@ -77,14 +77,14 @@ def _plain(function: Function, begin: Begin) -> Function:
         watcher = begin(args, kwargs)
         if watcher is None:
             return function(*args, **kwargs)
-        token = ACTIVE.set(watcher.scope)
+        token = enter(watcher.scope)
         try:
             result = function(*args, **kwargs)
         except BaseException as error:
             watcher.failed(error)
             raise
         finally:
-            ACTIVE.reset(token)
+            restore(token)
         if type(result) is CoroutineType:  # An async function behind a plain decorator.
             return _awaited(result, watcher)
         watcher.returned(result)
@@ -162,7 +162,7 @@ async def _awaited(awaitable: Awaitable[Any], watcher: Watcher) -> Any:
 
 
 async def _in_scope(awaitable: Awaitable[Any], watcher: Watcher) -> Any:
-    token = ACTIVE.set(watcher.scope)
+    token = enter(watcher.scope)
     try:
         return await awaitable
     finally:
@@ -217,7 +217,7 @@ class _Steps:
         self._watcher.closed()
 
     def _step(self, method: Function, *args: Any) -> Any:
-        token = ACTIVE.set(self._watcher.scope)
+        token = enter(self._watcher.scope)
         try:
             return method(*args)
         except StopIteration as stop:
@@ -228,4 +228,4 @@ class _Steps:
             raise
         finally:
             self._watcher.scope = ACTIVE.get()
-            ACTIVE.reset(token)
+            restore(token)

@@ -12,6 +12,7 @@ from bitexact._settings import DeliverySettings, delivery_settings
 from bitexact._source import Source
 
 _EXIT_PATIENCE_S = 1.0
+_ROOM_TO_DECLARE = 512
 
 _current: dict[DeliverySettings, Shipper] = {}
 _shippers: list[Shipper] = []
@@ -79,7 +80,7 @@ def _start(settings: DeliverySettings) -> Shipper:
 
 def _declare_lost_runs(full: Backlog) -> None:
     """Once even the reserve was full, whole runs went unrecorded. Put their number on record."""
-    if (count := full.lost_ends) and full.has_room(0):
+    if (count := full.lost_ends) and full.has_room(_ROOM_TO_DECLARE):
         full.lost_ends -= count
         meta = {"cause": "overflow", "where": "sdk", "count": count}
         Source(None, None, full).end(events.body(events.head("refused", events.OBSERVED, meta)))

@@ -26,10 +26,10 @@ _FLUSH_RETRY_S = 0.1
 
 
 class Shipper:
-    def __init__(self, settings: DeliverySettings, each_round: Callable[[Backlog], None]) -> None:
+    def __init__(self, settings: DeliverySettings, caught_up: Callable[[Backlog], None]) -> None:
         self.settings = settings
         self.backlog = Backlog(settings)
-        self._each_round = each_round
+        self._caught_up = caught_up
         self._collector = Collector(settings)
         self._urged = Bell()
         self._orphans = Path(settings.journal) if settings.journal else None
@@ -88,8 +88,8 @@ class Shipper:
         self._rounds += 1
         try:
             self._tidy_if_due()
-            self._each_round(self.backlog)
             self._ship_backlog()
+            self._caught_up(self.backlog)
             if self._orphans and not self._retired and find_collector(self.settings):
                 take_in(self._orphans, self._ship_for_orphan)
                 self._orphans = None

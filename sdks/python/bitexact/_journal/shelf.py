@@ -34,8 +34,10 @@ class Shelf:
     def put(self, line: bytes, vital: bool) -> bool:
         """Store a line, or return False if there is no room for it."""
         segment = self.active or self._start(self._new_segment())
-        reserve = RESERVE_BYTES if vital and len(line) <= MAX_HEADER_BYTES else 0
-        if len(line) > self.room() + reserve:
+        lacking = len(line) - self.room()
+        if lacking > 0 and not (
+            vital and lacking <= RESERVE_BYTES and len(line) <= MAX_HEADER_BYTES
+        ):
             return False
         try:
             segment.append(line)
@@ -46,7 +48,7 @@ class Shelf:
 
     def room(self) -> int:
         active = self.active
-        if isinstance(active, MemorySegment):
+        if type(active) is MemorySegment:
             return self._settings.queue_max_bytes - active.size + active.confirmed_size
         written = self._earlier_bytes + (active.size if active else 0)
         return self._settings.journal_max_bytes - written

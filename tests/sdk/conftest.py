@@ -1,0 +1,92 @@
+import os
+import ssl
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import bitexact
+from tests.sdk.fake_collector import FakeCollector
+from tests.support.model_server import ModelServer
+
+
+@pytest.fixture(autouse=True)
+def own_shipper(isolated_environment):
+    """Stop the test's shipper afterwards, so that what it could not deliver stays its own."""
+    yield
+    if process := sys.modules.get("bitexact._delivery.process"):
+        for shipper in process._shippers:
+            shipper.retire()
+        process._shippers.clear()
+        process._current.clear()
+
+
+@pytest.fixture
+def collector(monkeypatch):
+    with FakeCollector() as server:
+        monkeypatch.setenv("BITEXACT_COLLECTOR_URL", server.url)
+        yield server
+        server.answering.set()
+        server.status = 200
+        bitexact.flush(5)
+    server.check_contract()
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def strict(monkeypatch):
+    monkeypatch.setenv("BITEXACT_FAILURE_MODE", "strict")
+
+
+@pytest.fixture
+def journals():
+    return Path(os.environ["BITEXACT_HOME"]) / "journal"
+
+
+@pytest.fixture
+def tls(tmp_path, monkeypatch):
+    """A server's TLS context for 127.0.0.1, whose certificate this process trusts."""
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+        " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(
+        [*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
+    )
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return context
+
+
+@pytest.fixture
+def agent(tmp_path):
+    """Run a program in a process of its own, with `bitexact` and a recorded `tool` at hand."""
+    preamble = (
+        "import os, signal, sys, time, bitexact\n@bitexact.record_tool\ndef tool(x): return x\n"
+    )
+
+    def run_program(program, exit_code=0):
+        script = tmp_path / "agent.py"
+        script.write_text(preamble + textwrap.dedent(program))
+        path = str(Path(bitexact.__file__).parents[1])
+        done = subprocess.run(
+            [sys.executable, script],
+            env={**os.environ, "PYTHONPATH": path},
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+        assert done.returncode == exit_code, done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stdout
+
+    return run_program

@@ -1,0 +1,141 @@
+import base64
+import http.client
+import select
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+
+import bitexact
+from bitexact._models import credentials, providers, usage
+from tests.support.model_server import LoopbackServer, ModelServer, QuietHandler
+
+
+def post(url, body=b'{"model":"m"}'):
+    address = urlsplit(url)
+    connection = http.client.HTTPConnection(address.netloc, timeout=30)
+    connection.request("POST", address.path, body, {"Content-Type": "application/json"})
+    response = connection.getresponse()
+    response.read()
+    connection.close()
+    return response.status
+
+
+class Tunnel(QuietHandler):
+    def do_CONNECT(self):
+        self.server.owner.asked = (self.path, self.headers["Proxy-Authorization"])
+        with socket.create_connection(("127.0.0.1", int(self.path.split(":")[1]))) as upstream:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            peers = {upstream: self.connection, self.connection: upstream}
+            while data := (ready := select.select(list(peers), [], [])[0][0]).recv(65536):
+                peers[ready].sendall(data)
+
+
+def test_the_upstream_is_the_runs_then_the_providers_then_the_general_one(monkeypatch, model):
+    monkeypatch.setenv("BITEXACT_UPSTREAM", f"{model.url}/general")
+    monkeypatch.setenv("BITEXACT_UPSTREAM_ANTHROPIC", f"{model.url}/anthropic/")
+    for upstream in (None, f"{model.url}/own/v1"):
+        with bitexact.run("r", upstream=upstream) as run:
+            post(f"{run.base_url}/v1/messages"), post(f"{run.base_url}/v1/responses")
+
+    assert [request.path for request in model.requests] == [
+        "/anthropic/v1/messages",
+        "/general/v1/responses",
+        "/own/v1/messages",
+        "/own/v1/responses",
+    ]
+    assert len({request.client_port for request in model.requests}) == 1
+
+
+def test_only_a_runs_own_address_is_served(collector, model):
+    with bitexact.run("r", upstream=model.url) as run:
+        origin = run.base_url.rpartition("/")[0]
+        assert post(f"{origin}/v1/responses") == post(f"{run.base_url}00/v1/responses") == 404
+
+    assert (model.requests, collector.events("http_call")) == ([], [])
+
+
+def test_a_chunked_request_is_forwarded_whole(collector, model):
+    with bitexact.run("r", upstream=model.url) as run:
+        assert post(f"{run.base_url}/v1/responses", iter([b'{"model"', b':"m"}'])) == 200
+
+    assert collector.only("http_call")["fields"]["request"] == '{"model":"m"}'
+    assert model.requests[0].body == b'{"model":"m"}'
+
+
+def test_an_upstream_that_is_down_is_a_502_and_a_failed_call(collector):
+    with bitexact.run("r") as run:
+        assert post(f"{run.base_url}/v1/responses") == 502
+
+    assert collector.only("http_call")["fields"]["error"]["type"] == "ConnectionRefusedError"
+
+
+@pytest.mark.parametrize("no_proxy", ["", "127.0.0.1"])
+def test_https_proxy_and_no_proxy_are_honoured(tls, monkeypatch, no_proxy):
+    with ModelServer(tls=tls) as model, LoopbackServer(Tunnel) as proxy:
+        proxy.asked = None
+        monkeypatch.setenv("https_proxy", f"http://user:p%40ss@127.0.0.1:{proxy.port}")
+        monkeypatch.setenv("no_proxy", no_proxy)
+        with bitexact.run("r", upstream=model.url) as run:
+            assert post(f"{run.base_url}/v1/responses") == 200
+
+    tunnelled = (f"127.0.0.1:{model.port}", f"Basic {base64.b64encode(b'user:p@ss').decode()}")
+    assert proxy.asked == (None if no_proxy else tunnelled)
+
+
+@pytest.mark.parametrize(
+    ("path", "provider", "model_name", "host"),
+    [
+        ("/v1/chat/completions", "openai", None, "api.openai.com"),
+        ("/v1/threads/t/messages", "openai", None, "api.openai.com"),
+        ("/v1/models/ft:gpt-4o:acme", "openai", None, "api.openai.com"),
+        ("/v1/messages/count_tokens", "anthropic", None, "api.anthropic.com"),
+        ("/openai/deployments/d/chat/completions", "azure", "d", None),
+        ("/v1/models/g:generateContent", "gemini", "g", "generativelanguage.googleapis.com"),
+        (
+            "/v1beta1/projects/p/locations/us-east5/publishers/google/models/g:generateContent",
+            "vertex",
+            "g",
+            "us-east5-aiplatform.googleapis.com",
+        ),
+        ("/model/arn%3Aa%2Fb/converse-stream", "bedrock", "arn:a/b", None),
+    ],
+)
+def test_the_path_tells_the_provider(path, provider, model_name, host):
+    assert providers.provider_of(path) == provider
+    assert providers.model_in_path(provider, path) == model_name
+    assert providers.public_host(provider, path) == (host and f"https://{host}")
+
+
+def test_a_shared_path_is_told_by_its_headers():
+    assert providers.provider_of("/v1/models", {"anthropic-version"}) == "anthropic"
+
+
+def test_a_url_loses_its_credentials_and_nothing_else():
+    url = "https://u:p@host/a%2Fb?api-version=1&key=k&apiKey=k&X-Amz-Signature=s&max_tokens=5&alt"
+    assert credentials.scrub_url(url) == (
+        "https://host/a%2Fb?api-version=1&key=REDACTED&apiKey=REDACTED"
+        "&X-Amz-Signature=REDACTED&max_tokens=5&alt"
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "reading"),
+    [
+        (
+            b'[{"modelVersion":"g","usageMetadata":{"promptTokenCount":3,"thoughtsTokenCount":2}}]',
+            "application/json",
+            usage.Reading("g", {"input_tokens": 3, "reasoning_tokens": 2}),
+        ),
+        (
+            b': ping\r\ndata: {"usage":\r\ndata:{"output_tokens":4}}\r\n\r\ndata: {"cut',
+            "text/event-stream; charset=utf-8",
+            usage.Reading(None, {"output_tokens": 4}),
+        ),
+        (b'data: {"type":"error"}\n\n', "text/event-stream", usage.Reading(None, {}, failed=True)),
+        (b'{"model":5,"usage":{"input_tokens":"9"}}', None, usage.Reading(None, {})),
+        pytest.param(b"[" * 100_000, None, usage.Reading(None, {}), id="deep"),
+    ],
+)
+def test_a_body_says_only_what_it_states(body, content_type, reading):
+    assert usage.read_response(body, content_type) == reading
