@@ -41,27 +41,27 @@ def record_tool(function: Any = None, /, *, name: str | None = None) -> Any:
 
 
 def _begin_for(function: Function, name: str) -> Begin:
-    tool = _Tool(function, name)
+    tool = _Tool(name)
+    where, bind = tool.where, Binder(function).bind
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _ToolCall | None:
-        scope = find_scope(tool.where)
+        scope = find_scope(where)
         if scope is None:
             return None
         try:
-            return _ToolCall(scope, tool, encode(tool.bind(args, kwargs)))
+            return _ToolCall(scope, tool, encode(bind(args, kwargs)))
         except Exception as error:
-            contain(error, scope[0], tool.where)
+            contain(error, scope[0], where)
             return None
 
     return begin
 
 
 class _Tool:
-    def __init__(self, function: Function, name: str) -> None:
+    def __init__(self, name: str) -> None:
         self.name = events.label(name)
         self.quoted_name = dump(self.name)
         self.where = f"record_tool:{self.name}"
-        self.bind = Binder(function).bind
 
 
 class _ToolCall(WatchedCall):

@@ -96,11 +96,16 @@ class Backlog:
             if isinstance(segment, FileSegment):
                 segment.delete()
 
-    def close(self) -> None:
-        """Give up the journal. An event that comes later starts another."""
+    def close(self) -> int:
+        """Give up the journal, and return how many events are only in memory.
+
+        An event that comes later starts another journal.
+        """
         with self._exclusively() as alone:
             if alone:
                 self._shelf.close(self._open_sources())
+            in_memory = [s for s in self._shelf.segments if not isinstance(s, FileSegment)]
+        return sum(segment.events - segment.confirmed_events for segment in in_memory)
 
     def drop_handles(self) -> None:
         """In a forked child: let go of the parent's files without touching them."""

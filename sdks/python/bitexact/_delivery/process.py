@@ -35,8 +35,7 @@ def finish() -> None:
     deadline = time.monotonic() + _EXIT_PATIENCE_S
     for shipper in _in_use():
         shipper.flush(deadline, retry=False)
-        shipper.backlog.close()
-        if lost := shipper.backlog.undelivered():
+        if lost := shipper.backlog.close():
             warn(f"{lost} events were neither delivered nor in a journal at exit, and are lost")
 
 
