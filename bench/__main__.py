@@ -30,12 +30,18 @@ class Line:
 
 
 def _sdk() -> Iterator[Line]:
-    us = sdk.measure()
+    for shape in sdk.SHAPES:
+        yield from _sdk_lines(shape, sdk.measure(shape))
+
+
+def _sdk_lines(shape: str, us: dict[str, float]) -> Iterator[Line]:
     for point in ("median", "p99"):
         ours, theirs = us[f"bitexact_{point}"], us[f"otel_{point}"]
         target = ("at most 0.7x", ours <= 0.7 * theirs) if point == "median" else ("", True)
         baseline = f"OpenTelemetry span {theirs:.1f} us"
-        yield Line(f"record_tool, {point}", f"{ours:.1f} us", baseline, ours / theirs, *target)
+        yield Line(
+            f"record_tool, {shape}, {point}", f"{ours:.1f} us", baseline, ours / theirs, *target
+        )
 
 
 def _pipeline() -> Iterator[Line]:

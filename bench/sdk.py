@@ -14,18 +14,20 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
 import bitexact
-from bench.workload import CALLS_PER_RUN, call_values
+from bench.workload import CALLS_PER_RUN, call_values, record_values
 from tests.support.backends import Backends
 from tests.support.deployment import Deployment
+
+SHAPES = {"text": call_values, "records": record_values}
 
 _ROUNDS = 20
 _RUNS_PER_ROUND = 50
 
 
-def measure() -> dict[str, float]:
+def measure(shape: str) -> dict[str, float]:
     """Microseconds, from an agent's own process that journals and ships to a real collector."""
     with tempfile.TemporaryDirectory() as folder, Deployment(Backends(Path(folder, "home"))) as up:
-        command = [sys.executable, "-m", "bench.sdk"]
+        command = [sys.executable, "-m", "bench.sdk", shape]
         figures: dict[str, float] = json.loads(subprocess.check_output(command, env=up.agent_env))
         last = f"bench-{_ROUNDS - 1}-{_RUNS_PER_ROUND - 1}"
         up.sealed(last)
@@ -41,13 +43,13 @@ class _Discard(SpanExporter):
         return SpanExportResult.SUCCESS
 
 
-def _compare() -> dict[str, float]:
-    arguments, result = call_values()
+def _compare(shape: str) -> dict[str, float]:
+    arguments, result = SHAPES[shape]()
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(_Discard()))
     tracer = provider.get_tracer("bench")
 
-    def credit_score(applicant: str, query: str, limit: int) -> dict[str, Any]:
+    def credit_score(applicant: str, query: object, limit: int) -> dict[str, Any]:
         return result
 
     def traced(**values: Any) -> dict[str, Any]:
@@ -81,4 +83,4 @@ def _compare() -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(_compare()))
+    print(json.dumps(_compare(sys.argv[1])))

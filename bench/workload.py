@@ -9,6 +9,7 @@ from typing import Any
 
 CALLS_PER_RUN = 20
 
+_AT = "2026-03-31T09:14:22.123456Z"
 _random = random.Random(1)
 _WORDS = [
     "".join(_random.choices(string.ascii_lowercase, k=_random.randint(2, 9))) for _ in range(5000)
@@ -26,19 +27,27 @@ def call_values() -> tuple[dict[str, Any], dict[str, Any]]:
     return arguments, {"score": _random.randint(300, 850), "approved": True, "notes": prose(500)}
 
 
+def record_values() -> tuple[dict[str, Any], dict[str, Any]]:
+    """The same size in some 40 small values, which an SDK has to look at one by one."""
+    arguments = {"applicant": token_hex(8), "query": {f"term{n}": prose(33) for n in range(10)}}
+    rows = [{"id": n, "name": prose(50), "score": n / 3} for n in range(6)]
+    return {**arguments, "limit": 10}, {"rows": rows}
+
+
 def run_lines() -> Iterator[bytes]:
     """One run as an SDK sends it: its opening, its calls and its end."""
     ids = {"run": f"loan-{token_hex(6)}", "exec": token_hex(8), "source": token_hex(8)}
 
-    def line(seq: int, kind: str, meta: dict[str, Any], **members: Any) -> bytes:
-        common = {"at": "2026-03-31T09:14:22.123456Z", "prov": "observed", "via": "sdk-python"}
-        event = {**ids, "seq": seq, "kind": kind, **common, "meta": meta, **members}
+    def line(seq: int, kind: str, end: bool = False, **members: Any) -> bytes:
+        start = {**ids, "seq": seq, **({"end": True} if end else {}), "at": _AT, "kind": kind}
+        event = {**start, "prov": "observed", "via": "sdk-python", **members}
         return json.dumps(event, separators=(",", ":")).encode() + b"\n"
 
     identity = {"workflow_instance": f"application-{token_hex(4)}", "principal": "svc:loan-agent"}
-    yield line(0, "run_meta", {"workflow": "lending", "environment": "bench"}, fields=identity)
+    yield line(0, "run_meta", meta={"workflow": "lending", "environment": "bench"}, fields=identity)
     for seq in range(1, CALLS_PER_RUN + 1):
         arguments, result = call_values()
-        meta = {"tool": "credit_score", "status": "ok", "duration_us": 1200}
-        yield line(seq, "tool_call", meta, fields={"args": arguments, "result": result})
-    yield line(CALLS_PER_RUN + 1, "run_end", {"status": "ok"}, end=True)
+        meta = {"tool": "credit_score", "status": "ok", "duration_us": 1200, "result_class": "dict"}
+        fields = {"args": arguments, "result": result}
+        yield line(seq, "tool_call", frame=f"{ids['source']}.{seq}", meta=meta, fields=fields)
+    yield line(CALLS_PER_RUN + 1, "run_end", end=True, meta={"status": "ok"})

@@ -7,6 +7,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
 from bitexact_protocol.errors import FormatError, OversizeError
 from bitexact_protocol.event import commit_event, read_event
@@ -59,7 +60,7 @@ def commitment(salt, value):
     ],
 )
 def test_a_value_is_committed_byte_for_byte(text):
-    header, openings = commit(with_value(text))
+    header, openings = astuple(commit(with_value(text)))
 
     assert openings == [("result", SALT, text)]
     fields = {"result": commitment(SALT, text)}
@@ -67,10 +68,11 @@ def test_a_value_is_committed_byte_for_byte(text):
 
 
 def test_a_hash_only_field_keeps_no_opening_and_is_salted_with_the_capture_key():
-    header, openings = commit(line(fields={"ssn": "1", "ok": 2}, custody={"ssn": "hash-only"}))
+    data = line(fields={"ssn": "1", "ok": 2}, custody={"ssn": "hash-only"})
+    header, openings = astuple(commit(data))
 
     salt = hmac.digest(CAPTURE_KEY, b"9f2c4e6a8b0d1f35:3:ssn", "sha256")[:16]
-    assert [opening.name for opening in openings] == ["ok"]
+    assert [name for name, _, _ in openings] == ["ok"]
     assert json.loads(header)["fields"]["ssn"] == commitment(salt, b'"1"')
     assert json.loads(header)["custody"] == {"ssn": "hash-only"}
 
@@ -78,6 +80,11 @@ def test_a_hash_only_field_keeps_no_opening_and_is_salted_with_the_capture_key()
 def test_kinds_and_members_of_a_later_version_are_kept():
     header = json.loads(commit(line(kind="later_kind", later={"a": [1]})).header)
     assert (header["kind"], header["later"]) == ("later_kind", {"a": [1]})
+
+
+def test_a_number_that_grows_when_written_again_hides_no_member():
+    data = line(meta={"n": 0}, later=1).replace(b'"n":0', b'"n":1e12')
+    assert json.loads(commit(data).header)["later"] == 1
 
 
 def test_a_writer_cannot_choose_its_host():

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from bitexact_protocol.commitment import Opening
 from bitexact_protocol.event import Committed
 from bitexact_protocol.messages import subjects
 from bitexact_protocol.messages.batches import encode_events, split
@@ -114,8 +113,8 @@ def with_its_values_stripped(host, committed):
 
 def with_a_value_moved_into_its_salt(host, committed):
     moved = [
-        Committed(header, [Opening(n, salt + value[:1], value[1:]) for n, salt, value in openings])
-        for header, openings in committed
+        Committed(c.header, [(n, salt + value[:1], value[1:]) for n, salt, value in c.openings])
+        for c in committed
     ]
     return host.batch(0, committed)[0], encode_events(moved)
 

@@ -2,20 +2,15 @@
 
 import hmac
 from hashlib import sha256
-from typing import NamedTuple
 
 SALT_BYTES = 16
 HASH_ONLY = "hash-only"
 
 _FIELD_PREFIX = b"bitexact/v1/field\x00"
 
-
-class Opening(NamedTuple):
-    """What shows that a field's commitment is to this value: its JSON text, byte for byte."""
-
-    name: str
-    salt: bytes
-    value: bytes
+# A field's name, its salt, and its value: the JSON text, byte for byte. A named tuple would cost
+# several times as much to make, and there are two or more for each event.
+Opening = tuple[str, bytes, bytes]
 
 
 def commit_to(value: bytes, salt: bytes) -> str:

@@ -4,24 +4,30 @@ import json
 import re
 from collections.abc import Callable
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from bitexact_protocol.commitment import HASH_ONLY, Opening, commit_to, hash_only_salt
 from bitexact_protocol.errors import FormatError, OversizeError
 from bitexact_protocol.event_rules import check_event
-from bitexact_protocol.header import VERSION, Members, check_header_size, unique_names
+from bitexact_protocol.header import (
+    VERSION,
+    Members,
+    check_header_size,
+    may_have_lost_a_name,
+    unique_names,
+)
 from bitexact_protocol.limits import MAX_EVENT_BYTES, MAX_VALUE_BYTES
 
 
-class Event(NamedTuple):
+class Event(msgspec.Struct, gc=False):
     members: Members[msgspec.Raw]
     # Members that a later version of the format added. They pass into the header.
     unknown: dict[str, Any]
 
 
-class Committed(NamedTuple):
+class Committed(msgspec.Struct, array_like=True, gc=False):
     header: bytes
     openings: list[Opening]
 
@@ -76,7 +82,7 @@ def commit_event(
             salt = hash_only_salt(capture_key, members.source or "", members.seq or 0, name)
         else:
             salt = new_salt()
-            openings.append(Opening(name, salt, value))
+            openings.append((name, salt, value))
         commitments[name] = commit_to(value, salt)
     header = _encode(msgspec.structs.replace(members, v=VERSION, host=host, fields=commitments))
     if event.unknown:
@@ -96,8 +102,8 @@ def _parse(line: bytes) -> Event:
         members = _decode(readable)
         for name, raw in members.fields.items():
             members.fields[name] = msgspec.Raw(bytes(raw).replace(_HIDDEN, b"\\u"))
-    # An SDK's compact line encodes back to its own length, so it holds nothing more to look for.
-    if len(_encode(members)) == len(line):
+    encoded_again = _encode(members)
+    if encoded_again == line or not may_have_lost_a_name(line, encoded_again):
         return Event(members, {})
     _refuse_repeated_names(line)
     unknown = {

@@ -59,7 +59,7 @@ def read_header(text: bytes) -> Header:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise FormatError(f"the header is malformed: {error}") from None
     encoded_again = _encode(header)
-    if encoded_again != text and _may_repeat_a_name(text, encoded_again):
+    if encoded_again != text and may_have_lost_a_name(text, encoded_again):
         try:
             json.loads(text.decode(), object_pairs_hook=unique_names, parse_int=str)
         except UnicodeDecodeError:
@@ -89,9 +89,7 @@ def overclaims(header: Members[Any]) -> bool:
 def check_header_size(text: bytes) -> None:
     if len(text) > MAX_HEADER_BYTES:
         raise OversizeError(f"the header is larger than {MAX_HEADER_BYTES} bytes")
-    # `replace` finds a rare byte several times faster than `count` does.
-    brackets = len(text) - len(text.replace(b"{", b"").replace(b"[", b""))
-    if brackets > MAX_HEADER_DEPTH and _nests_too_deep(text):
+    if _count(text, b"{") + _count(text, b"[") > MAX_HEADER_DEPTH and _nests_too_deep(text):
         raise OversizeError(f"the header nests more than {MAX_HEADER_DEPTH} deep")
 
 
@@ -102,9 +100,14 @@ def unique_names(members: list[tuple[str, Any]]) -> dict[str, Any]:
     return unique
 
 
-def _may_repeat_a_name(text: bytes, encoded_again: bytes) -> bool:
-    """Parsing drops a repeated name and its quotes, and only an escape can add quotes back."""
-    return text.count(b'"') != encoded_again.count(b'"') or b"\\u0022" in text
+def may_have_lost_a_name(text: bytes, encoded_again: bytes) -> bool:
+    """Parsing drops a repeated or unknown name with its quotes. Only an escape adds any back."""
+    return _count(text, b'"') != _count(encoded_again, b'"') or b"\\u0022" in text
+
+
+def _count(text: bytes, byte: bytes) -> int:
+    """`replace` finds a rare byte several times faster than `count` does."""
+    return len(text) - len(text.replace(byte, b""))
 
 
 def _nests_too_deep(text: bytes) -> bool:

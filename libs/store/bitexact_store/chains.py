@@ -47,8 +47,10 @@ async def read_entries(
     if with_openings:
         steps = await _fitting(tx, chain_id, steps)
         query = sa.select(openings.c.step, openings.c.name, openings.c.salt, openings.c.value)
-        for step, *opening in await tx.all(query.where(_within(openings, chain_id, steps))):
-            by_step[step].append(Opening(*opening))
+        for step, name, salt, value in await tx.all(
+            query.where(_within(openings, chain_id, steps))
+        ):
+            by_step[step].append((name, salt, value))
     rows = await tx.all(
         sa.select(entries).where(_within(entries, chain_id, steps)).order_by(entries.c.step)
     )

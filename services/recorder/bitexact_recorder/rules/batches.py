@@ -81,19 +81,19 @@ def open_batch(claim: Claim, batch_id: int) -> list[Entry]:
         raise RefusedError("malformed") from None
     if len(events) != claim.batch.count:
         raise RefusedError("events_altered")
-    digests = [header_digest(text) for text, _ in events]
+    digests = [header_digest(event.header) for event in events]
     if Tree(digests).root != claim.batch.root:
         raise RefusedError("events_altered")
     entries = []
-    for index, (text, openings) in enumerate(events):
+    for index, event in enumerate(events):
         try:
-            header = read_header(text)
+            header = read_header(event.header)
             check_event(header)
         except FormatError:
             raise RefusedError("invalid_header", final=True) from None
         if header.host != claim.batch.host:
             raise RefusedError("invalid_header", final=True)
-        entry = Entry(header, text, digests[index], openings, batch_id, index)
+        entry = Entry(header, event.header, digests[index], event.openings, batch_id, index)
         _check_openings(entry)
         entries.append(entry)
     return entries

@@ -31,8 +31,7 @@ class Draft:
         """Add an entry of the recorder's own. Who asked, and why, is content: it can be erased."""
         values = msgspec.to_builtins(actor) if actor else {}
         openings = [
-            Opening(name, self._new_salt(), msgspec.json.encode(value))
-            for name, value in values.items()
+            (name, self._new_salt(), msgspec.json.encode(value)) for name, value in values.items()
         ]
         commitments = {name: commit_to(value, salt) for name, salt, value in openings}
         header, text = recorder_header(kind, meta, commitments)
