@@ -20,7 +20,7 @@ from bitexact_runtime.tasks import wait_for
 
 # What may be unconfirmed at once. The rest of a backlog stays on disk.
 _WINDOW_BATCHES = 1024
-_WINDOW_BYTES = 16 * MIB
+_WINDOW_BYTES = 32 * MIB
 _READ_BYTES = 4 * MIB
 # The longest of these is well inside the recorder's wait for a missing batch.
 _FIRST_PATIENCE_S = 2.0

@@ -11,7 +11,7 @@ from bitexact_protocol.messages import subjects
 MAX_MESSAGE_BYTES = 1 * MIB
 # What one `take` returns at most. It bounds a consumer's memory and its transactions.
 TAKE_MESSAGES = 512
-TAKE_BYTES = 4 * MIB
+TAKE_BYTES = 8 * MIB
 
 
 class BusError(ConnectionError):

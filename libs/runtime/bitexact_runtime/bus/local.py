@@ -20,7 +20,7 @@ from bitexact_runtime.bus import (
 from bitexact_runtime.tasks import wait_for
 
 # This bus lives in memory. What does not fit waits on disk, with its sender.
-_MAX_QUEUED_BYTES = 16 * TAKE_BYTES
+_MAX_QUEUED_BYTES = 8 * TAKE_BYTES
 
 
 class _Queue:
