@@ -1,5 +1,6 @@
 """The `bitexact` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -12,6 +13,8 @@ from bitexact_cli.commands import demo, evidence, hosts, keys, ledgers, runs, se
 from bitexact_cli.errors import NO_VERDICT, CommandError
 from bitexact_cli.output import note
 from bitexact_runtime.errors import SetupError
+
+_OBJECTS_PER_COLLECTION = 50_000
 
 app = typer.Typer(
     name="bitexact",
@@ -63,6 +66,8 @@ def _options(
 
 def main() -> NoReturn:
     """Left to themselves, typer and Python exit with 2 and 1, which here are verdicts."""
+    # Imports and transactions make many objects and few cycles, so most passes would find nothing.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         code = app(standalone_mode=False) or 0
         sys.stdout.flush()

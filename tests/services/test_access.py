@@ -2,6 +2,11 @@
 
 import re
 
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
 from tests.services.rig import client_of
 from tests.support.events import Source
 
@@ -144,3 +149,12 @@ async def test_bad_input_gets_a_message_and_never_a_crash(rig):
         response = await rig.api.request(method, f"/api/{path}", content=body, headers=headers)
         assert response.status_code == status, path
         assert isinstance(response.json()["detail"], str)
+
+
+async def test_an_opentelemetry_provider_in_the_process_learns_nothing(rig, monkeypatch):
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)
+
+    await rig.get("runs", on_behalf_of="user:7f3a9c")
+    assert exporter.get_finished_spans() == ()

@@ -178,12 +178,21 @@ async def test_what_the_bus_loses_is_sent_again(backends, monkeypatch, lost):
         assert (verdict.exit_code, verdict.runs[0].entries) == (0, 5)
 
 
-async def test_a_clean_stop_signs_off_and_leaves_no_content_in_the_spool(backends):
-    async with running_rig(backends) as rig:
-        await rig.send([Source().call("078-05-1120")])
+@pytest.mark.slow
+async def test_confirmed_content_leaves_the_spool_s_files_while_it_runs(rig, backends):
+    await rig.send([Source().call("078-05-1120 " * 100_000)])
 
+    async def is_clean():
+        held = b"".join(file.read_bytes() for file in backends.home.glob("spool.sqlite3*"))
+        return b"078-05" not in held and len(held) < 200_000
+
+    await until(is_clean, "the spool to be tidied")
+
+
+async def test_a_clean_stop_signs_off(backends):
+    async with running_rig(backends) as rig:
+        await rig.send(Source().whole())
     assert backends.sql("SELECT state, next_number FROM spools") == [("closed", 1)]
-    assert b"078-05" not in b"".join(f.read_bytes() for f in backends.home.glob("spool.*"))
 
 
 async def test_a_spool_has_one_collector_and_a_later_version_s_is_left_alone():

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from bitexact._settings import journal_folder
+from bitexact_cli.output import note
 from bitexact_cli.wiring.backends import open_bus, open_database, recorder_key_for
 from bitexact_cli.wiring.endpoints import Endpoints
 from bitexact_collector.service import Collector, open_collector
@@ -146,11 +147,13 @@ async def _record_backlog(process: _Process) -> None:
     await collector.drain()
     if process.settings.seal_wait_s < _SETTLE_S:
         await eventually(recorder.has_sealed_closing_runs, _SETTLE_S)
+    if await _has_journals() and not os.environ.get("BITEXACT_COLLECTOR_URL"):
+        note("an agent is still running; its runs appear once it exits, or with `bitexact up`")
 
 
 async def _has_journals() -> bool:
     folder = journal_folder()
-    return folder is not None and await asyncio.to_thread(lambda: any(folder.glob("*")))
+    return folder is not None and await asyncio.to_thread(lambda: any(folder.glob("v1-*")))
 
 
 def _local_principal() -> str:

@@ -17,6 +17,8 @@ def service_app(title: str, checks: Mapping[str, Check], *, openapi: bool = Fals
         openapi_url="/openapi.json" if openapi else None,
         docs_url=None,
         redoc_url=None,
+        # An injected OpenTelemetry agent would export queries and errors, which name customers.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
 
     @app.get("/healthz", include_in_schema=False)

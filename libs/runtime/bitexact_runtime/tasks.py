@@ -1,7 +1,6 @@
 """Background work: keeping it alive, waiting on it, and stopping it."""
 
 import asyncio
-import gc
 import random
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -13,7 +12,6 @@ from bitexact_runtime.logs import log
 _FIRST_RETRY_S = 0.1
 _LAST_RETRY_S = 2.0
 _POLL_S = 0.01
-_OBJECTS_PER_COLLECTION = 50_000
 
 
 @asynccontextmanager
@@ -72,15 +70,8 @@ async def run_until_signalled(services: AbstractAsyncContextManager[object]) -> 
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     with suppress(asyncio.CancelledError):
         async with services:
-            _calm_the_garbage_collector()
             try:
                 await asyncio.Future()
             except asyncio.CancelledError:
                 task.uncancel()
                 log.info("stopping")
-
-
-def _calm_the_garbage_collector() -> None:
-    """A transaction makes many short-lived objects without cycles, so most passes find nothing."""
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)

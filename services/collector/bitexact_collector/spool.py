@@ -49,6 +49,9 @@ class Spool:
     async def delete(self, numbers: Sequence[int]) -> None:
         await self._call(lambda: self.file.delete(numbers))
 
+    async def tidy(self) -> None:
+        await self._call(self.file.tidy)
+
     async def retire(self) -> None:
         await self._call(self.file.retire)
 

@@ -12,6 +12,7 @@ from bitexact_runtime.errors import SetupError
 from bitexact_runtime.files import try_lock
 
 _VERSION = 1
+_PRAGMAS = ("page_size=16384", "auto_vacuum=INCREMENTAL", "journal_mode=WAL", "secure_delete=ON")
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE spool (id TEXT, next_number INTEGER NOT NULL);
@@ -92,6 +93,10 @@ class SpoolFile:
         self.batches -= len(sizes)
         self.bytes -= sum(size for (size,) in sizes)
 
+    def tidy(self) -> None:
+        """Give back the space of deleted batches, and drop their copies in the write-ahead log."""
+        self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+
     def retire(self) -> None:
         """End an empty spool that has signed off. The next start takes a new id."""
         with self._db:
@@ -102,7 +107,7 @@ class SpoolFile:
 
     def _prepare(self, path: Path) -> None:
         db = self._db
-        db.executescript("PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON")
+        db.executescript("".join(f"PRAGMA {pragma};" for pragma in _PRAGMAS))
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if version > _VERSION:
             raise SetupError(f"a later version of BitExact wrote the spool {path}; upgrade")
