@@ -119,6 +119,25 @@ async def test_a_request_that_is_not_taken_spools_nothing(request_, status):
         assert (response.status_code, collector.unconfirmed_batches) == (status, 0)
 
 
+async def test_requests_share_one_budget_of_memory_and_give_it_back(monkeypatch):
+    monkeypatch.setattr("bitexact_collector.app.MAX_HELD_BYTES", 1500)
+    body, started, finish = ndjson(Source().whole()), asyncio.Event(), asyncio.Event()
+
+    async def slowly():
+        yield body
+        started.set()
+        await finish.wait()
+
+    async with open_collector(Settings(), LocalBus(), 0) as collector:
+        door = client_of(collector.app)
+        slow = asyncio.create_task(door.post("/v1/events", content=slowly()))
+        await started.wait()
+        assert (await door.post("/v1/events", content=body)).status_code == 503
+        finish.set()
+        assert (await slow).status_code == 200
+        assert (await door.post("/v1/events", content=body)).status_code == 200
+
+
 async def test_a_full_spool_says_so_and_what_it_holds_arrives_later(backends):
     first, second = Source(), Source()
     settings = Settings(**backends.settings, spool_max_bytes=100)
