@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -14,8 +13,6 @@ from bitexact_recorder.rules.batches import (
     Claim,
     RefusedError,
     authenticate,
-    open_batch,
-    read_claim,
 )
 from bitexact_recorder.rules.draft import Entry
 from bitexact_recorder.rules.spools import SpoolId, Watch
@@ -26,8 +23,6 @@ from bitexact_store.tables import batches, refused_batches
 @dataclass(slots=True)
 class Decision:
     arrival: Arrival
-    # None if not even its note could be read.
-    claim: Claim | None
     outcome: Literal["recorded", "held", "refused", "void"] = "recorded"
     cause: str = ""
 
@@ -39,8 +34,8 @@ async def admit_batches(
     work: Work, arrivals: Sequence[Arrival], watch: Watch, now_s: float
 ) -> tuple[list[Decision], list[Entry]]:
     """Decide on each batch, and return the decisions and the events that are let in."""
-    decisions = [_read(arrival) for arrival in arrivals]
-    claimed = [(d.claim, d) for d in decisions if d.claim and d.outcome == "recorded"]
+    decisions = [_first_look(arrival) for arrival in arrivals]
+    claimed = [(d.arrival.claim, d) for d in decisions if d.arrival.claim and not d.cause]
     claimed.sort(key=lambda pair: pair[0].batch.number)
     known = await work.tx.among(
         {claim.hash for claim, _ in claimed},
@@ -61,7 +56,7 @@ async def admit_batches(
             if not watch.may_take(spool, claim.batch.number, now_s):
                 decision.outcome = "held"
                 continue
-            opened = open_batch(claim, work.counters.batches + 1)
+            opened = claim.entries()
         except RefusedError as error:
             decision.refuse(error)
             if error.final and claim.batch.number >= spool.next_number:
@@ -69,6 +64,8 @@ async def admit_batches(
             continue
         spool.take(claim.batch.number, work.draft)
         work.counters.batches += 1
+        for entry in opened:
+            entry.batch_id = work.counters.batches
         digests = b"".join([entry.digest for entry in opened])
         rows.append((work.counters.batches, claim.hash, key.vkey, claim.signed, digests))
         recorded.add(claim.hash)
@@ -78,15 +75,12 @@ async def admit_batches(
     return decisions, entries
 
 
-def _read(arrival: Arrival) -> Decision:
-    decision = Decision(arrival, None)
-    try:
-        decision.claim = read_claim(arrival.note, arrival.body)
-        if arrival.unrecordable:
-            raise RefusedError("unrecordable")
-    except RefusedError as error:
-        decision.refuse(error)
-    return decision
+def _first_look(arrival: Arrival) -> Decision:
+    if arrival.claim is None:
+        return Decision(arrival, "refused", "malformed")
+    if arrival.unrecordable:
+        return Decision(arrival, "refused", "unrecordable")
+    return Decision(arrival)
 
 
 def _spool_id(claim: Claim) -> SpoolId:
@@ -95,7 +89,7 @@ def _spool_id(claim: Claim) -> SpoolId:
 
 async def _declare_refusals(work: Work, refused: Sequence[Decision]) -> None:
     """Put each refusal on the record once, however often its batch is sent."""
-    by_key = {(_hash_of(decision), decision.cause): decision.claim for decision in refused}
+    by_key = {(d.arrival.hash.hex(), d.cause): d.arrival.claim for d in refused}
     for row in await work.tx.pairs(refused_batches, by_key):
         del by_key[row.hash, row.cause]
     rows = []
@@ -108,9 +102,3 @@ async def _declare_refusals(work: Work, refused: Sequence[Decision]) -> None:
         work.draft.declare(HOSTS, kinds.BATCH_REFUSED, meta)
         rows.append((hash_, cause, meta.get("host")))
     await work.tx.append(refused_batches, rows)
-
-
-def _hash_of(decision: Decision) -> str:
-    if decision.claim:
-        return decision.claim.hash.hex()
-    return sha256(decision.arrival.note + decision.arrival.body).hexdigest()

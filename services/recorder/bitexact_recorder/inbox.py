@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from dataclasses import dataclass, field
+from hashlib import sha256
 from time import monotonic
 
 import msgspec
@@ -12,25 +13,29 @@ from bitexact_protocol.limits import MAX_EVENT_BYTES
 from bitexact_protocol.messages import commands
 from bitexact_protocol.messages.batches import Part, read_part
 from bitexact_protocol.messages.commands import Export, Rejected, Reply, Request
+from bitexact_recorder.rules.batches import read_claim
 from bitexact_runtime.bus import TAKE_BYTES, TAKE_MESSAGES, Consumer, Delivery
 from bitexact_runtime.tasks import wait_for
 
 _TAKE_WAIT_S = 1.0
+# Few enough that a transaction whose answer has come is hardly kept waiting.
+_EVENTS_PER_TURN = 16
 _QUESTIONS_PER_TRANSACTION = 200
 # A batch whose other parts are this late was cut short. Its collector will send it whole again.
 _PARTS_WAIT_S = 30
 _MAX_PARTS_BYTES = 3 * MAX_EVENT_BYTES
 
 
-@dataclass(slots=True)
 class Arrival:
     """A whole batch, and the messages that brought it."""
 
-    note: bytes
-    body: bytes
-    deliveries: list[Delivery]
-    # Recording it alone failed, so it is to be refused rather than block the rest.
-    unrecordable: bool = False
+    def __init__(self, note: bytes, body: bytes, deliveries: list[Delivery]) -> None:
+        self.size, self.deliveries = len(body), deliveries
+        # Recording it alone failed, so it is to be refused rather than block the rest.
+        self.unrecordable = False
+        # None if not even its note can be read.
+        self.claim = read_claim(note, body)
+        self.hash = self.claim.hash if self.claim else sha256(note + body).digest()
 
 
 @dataclass(slots=True)
@@ -67,7 +72,7 @@ class Inbox:
         """Take from the stream once, when there is room."""
         while (
             len(self._arrivals) >= TAKE_MESSAGES
-            or sum(len(arrival.body) for arrival in self._arrivals) >= TAKE_BYTES // 2
+            or sum(arrival.size for arrival in self._arrivals) >= TAKE_BYTES // 2
         ):
             await wait_for(self._emptied, _TAKE_WAIT_S)
         for delivery in await self._consumer.take(_TAKE_WAIT_S):
@@ -78,6 +83,7 @@ class Inbox:
         if self._arrivals:
             self._filled.set()
         await self._drop_stale_parts()
+        await self._check_ahead()
 
     async def ask(self, message: bytes) -> bytes:
         try:
@@ -107,6 +113,13 @@ class Inbox:
         self._questions.append(question)
         self._filled.set()
         return commands.encode(await question.answer)
+
+    async def _check_ahead(self) -> None:
+        """Use the time in which the running transaction waits for the database."""
+        waiting = self._arrivals
+        for claim in filter(None, (arrival.claim for arrival in waiting)):
+            while self._arrivals is waiting and claim.check_some(_EVENTS_PER_TURN):
+                await asyncio.sleep(0)
 
     async def _add_part(self, part: Part, delivery: Delivery) -> None:
         key = part.note, part.count

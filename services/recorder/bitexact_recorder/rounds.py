@@ -103,7 +103,7 @@ class Rounds:
         by_subject: defaultdict[str, list[Confirmation]] = defaultdict(list)
         for decision in decisions:
             metrics.batches.labels(decision.outcome).inc()
-            claim = decision.claim
+            claim = decision.arrival.claim
             if decision.cause:
                 log.warning("batch_refused", cause=decision.cause, host=claim and claim.batch.host)
             if claim and decision.outcome != "held":

@@ -1,7 +1,8 @@
 """Checks of a batch. What passes them will verify, whatever its host or the bus did."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from bitexact_protocol.batch import BatchNote
 from bitexact_protocol.commitment import HASH_ONLY, SALT_BYTES, commit_to
@@ -32,27 +33,42 @@ class HostKey:
     revoked_us: int | None = None
 
 
-@dataclass(frozen=True)
 class Claim:
     """A batch as it presents itself, before anything in it is believed."""
 
-    signed: bytes
-    note: Note
-    batch: BatchNote
-    hash: bytes
-    body: bytes
+    def __init__(self, signed: bytes, note: Note, batch: BatchNote, body: bytes) -> None:
+        self.signed, self.note, self.batch, self.hash = signed, note, batch, batch.hash
+        self._unchecked = _open(batch, body)
+        self._entries: list[Entry] = []
+        self._fault: Exception | None = None
+
+    def check_some(self, count: int) -> bool:
+        """Check the next few events ahead of need. False means that none is left."""
+        before = len(self._entries)
+        try:
+            self._entries.extend(islice(self._unchecked, count))
+        except Exception as error:  # It is raised when the entries are asked for.
+            self._fault = error
+        return len(self._entries) - before == count
+
+    def entries(self) -> list[Entry]:
+        """Raises RefusedError unless every event is as the note says, and may be recorded."""
+        self.check_some(self.batch.count + 1)
+        if self._fault:
+            raise self._fault
+        return self._entries
 
 
-def read_claim(signed: bytes, body: bytes) -> Claim:
+def read_claim(signed: bytes, body: bytes) -> Claim | None:
     try:
         note = Note.parse(signed)
         batch = BatchNote.parse(note.text)
     except FormatError:
-        raise RefusedError("malformed") from None
+        return None
     # The note is kept for ever, so nobody may pad it with signatures on the way.
     if len(note.signatures) != 1 or not is_spool(batch.host, batch.spool, batch.number):
-        raise RefusedError("malformed")
-    return Claim(signed, note, batch, batch.hash, body)
+        return None
+    return Claim(signed, note, batch, body)
 
 
 def is_spool(host: str, spool: str, number: int) -> bool:
@@ -73,30 +89,27 @@ def authenticate(note: Note, host_keys: Iterable[HostKey]) -> PublicKey:
     return key
 
 
-def open_batch(claim: Claim, batch_id: int) -> list[Entry]:
-    """The entries of an authenticated batch."""
+def _open(batch: BatchNote, body: bytes) -> Iterator[Entry]:
     try:
-        events = decode_events(claim.body)
+        events = decode_events(body)
     except FormatError:
         raise RefusedError("malformed") from None
-    if len(events) != claim.batch.count:
+    if len(events) != batch.count:
         raise RefusedError("events_altered")
     digests = [header_digest(event.header) for event in events]
-    if Tree(digests).root != claim.batch.root:
+    if Tree(digests).root != batch.root:
         raise RefusedError("events_altered")
-    entries = []
     for index, event in enumerate(events):
         try:
             header = read_header(event.header)
             check_event(header)
         except FormatError:
             raise RefusedError("invalid_header", final=True) from None
-        if header.host != claim.batch.host:
+        if header.host != batch.host:
             raise RefusedError("invalid_header", final=True)
-        entry = Entry(header, event.header, digests[index], event.openings, batch_id, index)
+        entry = Entry(header, event.header, digests[index], event.openings, batch_index=index)
         _check_openings(entry)
-        entries.append(entry)
-    return entries
+        yield entry
 
 
 def _check_openings(entry: Entry) -> None:
