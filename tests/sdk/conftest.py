@@ -52,11 +52,11 @@ def journals():
 
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
-    """A server's TLS context for 127.0.0.1, whose certificate this process trusts."""
+    """A TLS context for a server at 127.0.0.1 or model.test, which this process trusts."""
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     command = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-        " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+        " -subj /CN=test -addext subjectAltName=IP:127.0.0.1,DNS:model.test"
     )
     subprocess.run(
         [*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True

@@ -26,6 +26,7 @@ class FakeCollector(LoopbackServer):
     def __init__(self, tls=None):
         super().__init__(_Handler, tls)
         self.status = 200
+        self.content_type = "application/json"
         self.answering = threading.Event()
         self.answering.set()
         self.attempts = []
@@ -88,5 +89,6 @@ class _Handler(QuietHandler):
         if status == 200:
             collector.accept(lines)
         self.send_response(status)
+        self.send_header("Content-Type", collector.content_type)
         self.send_header("Content-Length", "0")
         self.end_headers()

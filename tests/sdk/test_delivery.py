@@ -3,11 +3,13 @@ import fcntl
 import json
 import os
 import shutil
+import threading
 
 import pytest
 
 import bitexact
 from bitexact._journal.orphans import take_in
+from bitexact._settings import journal_folder
 from tests.sdk.fake_collector import MIB, FakeCollector, wait_until
 
 
@@ -171,3 +173,30 @@ def test_without_flock_a_writer_keeps_renewing_a_lease(journals, monkeypatch):
         wait_until(lambda: lease.stat().st_mtime > 0)
 
         assert take_in(journals, pytest.fail) == 0
+
+
+def test_a_web_page_is_no_confirmation(collector, caplog):
+    collector.content_type = "Text/HTML; charset=utf-8"
+    with bitexact.run("r"):
+        tool(1)
+    wait_until(lambda: len(collector.attempts) > 1)
+
+    assert bitexact.flush(0) == 3
+    assert "answered with a web page" in caplog.text
+    collector.content_type = "text/plain"
+    assert bitexact.flush(30) == 0
+
+
+def test_a_flush_with_no_timeout_waits_for_delivery(collector):
+    collector.answering.clear()
+    with bitexact.run("r") as run:
+        threading.Timer(0.1, collector.answering.set).start()
+
+    assert run.flush(None) == 0
+
+
+@pytest.mark.parametrize("word", ["OFF", "False", "0", "no", " None "])
+def test_the_journal_is_switched_off_by_any_usual_word(monkeypatch, word):
+    monkeypatch.setenv("BITEXACT_JOURNAL", word)
+
+    assert journal_folder() is None

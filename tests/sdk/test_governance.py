@@ -1,5 +1,6 @@
 import datetime
 import hashlib
+import inspect
 
 import pytest
 
@@ -135,3 +136,29 @@ def test_outside_a_run_nothing_is_sent_and_a_bad_call_is_logged(collector, caplo
     assert collector.events() == []
     assert "capture gap: invalid_argument at record_human_decision" in caplog.text
     assert "private" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "kwargs", "field"),
+    [
+        ("record_policy_check", ("c", "pass"), {"verison": "1"}, "verison"),
+        ("record_policy_decision", ("c",), {}, "arguments"),
+        ("record_human_decision", ("a", "approve", "why"), {}, "arguments"),
+        ("record_decision", (), {"flags": {}}, "flags"),
+        ("record_context", ("n", 1), {"name": "again"}, "arguments"),
+        ("bind_identity", ("someone",), {}, "arguments"),
+    ],
+)
+def test_a_call_that_does_not_fit_its_signature_is_a_gap(
+    collector, monkeypatch, name, args, kwargs, field
+):
+    with bitexact.run("r") as opened:
+        assert getattr(bitexact, name)(*args, **kwargs) is None
+        monkeypatch.setenv("BITEXACT_FAILURE_MODE", "strict")
+        with pytest.raises(TypeError, match=field):
+            getattr(opened, name)(*args, **kwargs)
+
+    assert collector.kinds() == ["run_meta", "gap", "run_end"]
+    assert collector.gaps() == [("invalid_argument", name)]
+    assert collector.only("gap")["meta"]["field"] == field
+    assert "args" not in inspect.signature(getattr(bitexact, name)).parameters

@@ -1,9 +1,11 @@
 """What holds for a wrapped client and for `run.base_url` alike, with the providers' packages."""
 
+import contextvars
 import gc
 import gzip
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
 import httpx2
@@ -11,6 +13,7 @@ import openai
 import pytest
 
 import bitexact
+from bitexact import _secrets
 from tests.sdk.fake_collector import wait_until
 from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, Reply
 
@@ -277,3 +280,44 @@ def test_what_cannot_be_wrapped_comes_back_with_a_gap(collector):
             assert bitexact.wrap_openai(client) is client
 
     assert collector.gaps() == [("invalid_argument", "wrap_openai")] * 2
+
+
+def test_a_call_with_no_run_goes_to_the_clients_run_only_while_that_is_alone(collector, model):
+    with bitexact.run("a"), ThreadPoolExecutor(1) as pool:
+        client = bitexact.wrap_openai(openai.OpenAI(base_url=model.url, **CLIENT))
+        pool.submit(client.chat.completions.create, **ASK).result()
+        elsewhere = contextvars.Context()
+        other = elsewhere.run(bitexact.run("b").__enter__)
+        pool.submit(client.chat.completions.create, **ASK).result()
+        left_behind = elsewhere.copy()
+        elsewhere.run(other.__exit__, None, None, None)
+        left_behind.run(client.chat.completions.create, **ASK)
+
+    assert collector.only("http_call")["run"] == "a"
+    gaps = [(gap["run"], gap["meta"]["cause"]) for gap in collector.events("gap")]
+    assert gaps == [("a", "run_context_lost"), ("b", "run_context_lost"), ("b", "run_ended")]
+
+
+def test_an_echoed_credential_is_kept_out_of_every_recorded_error(collector, model, connect):
+    _secrets._recent.clear()
+    model.script.append(Reply([json.dumps({"error": f"Bad key {KEY}"}).encode()], status=401))
+
+    @bitexact.record_tool
+    @bitexact.record_check
+    def ask(client):
+        client.chat.completions.create(**ASK)
+
+    with pytest.raises(openai.AuthenticationError, match=KEY), bitexact.run("r") as run:
+        ask(connect(run))
+
+    for kind in ("tool_call", "run_end"):
+        assert "Bad key REDACTED" in collector.only(kind)["fields"]["error"]["message"]
+    assert KEY.encode() not in b"".join(collector.requests)
+
+
+def test_only_the_credentials_used_most_recently_are_remembered():
+    for number in range(2000):
+        _secrets.remember([b"in-steady-use", b"once-%04d" % number])
+
+    assert len(_secrets._recent) == 1024
+    assert _secrets.scrub("in-steady-use once-0000 once-1999") == "REDACTED once-0000 REDACTED"

@@ -167,3 +167,73 @@ def test_signal_handlers_finalizers_and_forks_amid_recording_lose_nothing(agent,
     assert sorted(e["fields"]["result"] for e in own[1:-1]) == list(range(made))
     assert len(collector.events("context")) == 5
     check_every_source_is_dense_and_ended(own)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_the_run_follows_run_in_executor_into_a_process_pool(agent, collector, method):
+    program = f"""
+        import asyncio, contextvars, multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+        def own_run():
+            with bitexact.run("own"): tool("own")
+        async def main(pool):
+            def call(*args): return asyncio.get_running_loop().run_in_executor(pool, *args)
+            for name in "ab":
+                with bitexact.run(name):
+                    assert await call(tool, name) == name
+                    assert await call(abs, -1) == 1
+                    await call(own_run)
+                    ended = contextvars.copy_context()
+            await call(tool, "outside")
+            await ended.run(call, tool, "late")
+            with bitexact.run("c"):
+                await contextvars.Context().run(call, tool, "lost")
+                (error,) = await asyncio.gather(call(lambda: 1), return_exceptions=True)
+                assert "main.<locals>.<lambda>" in str(error)
+        if __name__ == "__main__":
+            with ProcessPoolExecutor(1, multiprocessing.get_context("{method}")) as pool:
+                asyncio.run(main(pool))
+    """
+    agent(program)
+
+    calls = sorted((e["run"], e["fields"]["result"]) for e in collector.events("tool_call"))
+    assert calls == [("a", "a"), ("b", "b"), ("own", "own"), ("own", "own")]
+    gaps = sorted((gap["run"], gap["meta"]["cause"]) for gap in collector.events("gap"))
+    assert gaps == [("b", "run_ended"), ("c", "run_context_lost")]
+    assert sorted(end["run"] for end in collector.events("source_end")) == ["a", "b", "c"]
+    check_every_source_is_dense_and_ended(collector.events())
+
+
+def test_a_worker_that_cannot_import_the_package_still_does_its_work(agent, collector):
+    program = """
+        import asyncio, multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+        forget = "import sys; sys.modules.update({n: None for n in sys.modules if 'bitexact' in n})"
+        async def main(pool):
+            with bitexact.run("r"):
+                print(await asyncio.get_running_loop().run_in_executor(pool, abs, -7))
+        fork = multiprocessing.get_context("fork")
+        with ProcessPoolExecutor(1, fork, exec, (forget, {})) as pool:
+            asyncio.run(main(pool))
+    """
+    assert agent(program) == "7\n"
+    assert collector.kinds() == ["run_meta", "run_end"]
+
+
+def test_a_tool_still_running_when_the_process_exits_is_on_the_record(agent, collector):
+    program = """
+        import threading
+        running = threading.Event()
+        @bitexact.record_tool
+        def pay(amount): running.set(), time.sleep(60)
+        with bitexact.run("r"):
+            threading.Thread(target=bitexact.propagate(pay), args=(5,), daemon=True).start()
+            running.wait()
+    """
+    agent(program)
+
+    call = collector.only("tool_call")
+    assert call["fields"] == {"args": {"amount": 5}}
+    assert (call["meta"]["unfinished"], call["meta"].get("status")) == (True, None)
+    assert collector.gaps() == [("run_ended", "record_tool:pay")]

@@ -70,16 +70,18 @@ def test_an_upstream_that_is_down_is_a_502_and_a_failed_call(collector):
     assert collector.only("http_call")["fields"]["error"]["type"] == "ConnectionRefusedError"
 
 
-@pytest.mark.parametrize("no_proxy", ["", "127.0.0.1"])
+@pytest.mark.parametrize("no_proxy", ["", "model.test"])
 def test_https_proxy_and_no_proxy_are_honoured(tls, monkeypatch, no_proxy):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest: resolve("127.0.0.1", *rest))
     with ModelServer(tls=tls) as model, LoopbackServer(Tunnel) as proxy:
         proxy.asked = None
         monkeypatch.setenv("https_proxy", f"http://user:p%40ss@127.0.0.1:{proxy.port}")
         monkeypatch.setenv("no_proxy", no_proxy)
-        with bitexact.run("r", upstream=model.url) as run:
+        with bitexact.run("r", upstream=f"https://model.test:{model.port}") as run:
             assert post(f"{run.base_url}/v1/responses") == 200
 
-    tunnelled = (f"127.0.0.1:{model.port}", f"Basic {base64.b64encode(b'user:p@ss').decode()}")
+    tunnelled = (f"model.test:{model.port}", f"Basic {base64.b64encode(b'user:p@ss').decode()}")
     assert proxy.asked == (None if no_proxy else tunnelled)
 
 
@@ -139,3 +141,15 @@ def test_a_url_loses_its_credentials_and_nothing_else():
 )
 def test_a_body_says_only_what_it_states(body, content_type, reading):
     assert usage.read_response(body, content_type) == reading
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "LocalHost", "127.1"])
+@pytest.mark.parametrize("variable", ["http_proxy", "all_proxy"])
+def test_a_loopback_upstream_never_goes_through_a_proxy(model, monkeypatch, variable, host):
+    with ModelServer() as proxy:
+        monkeypatch.setenv(variable, proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        with bitexact.run("r", upstream=f"http://{host}:{model.port}") as run:
+            assert post(f"{run.base_url}/v1/responses") == 200
+
+    assert (len(model.requests), proxy.requests) == (1, [])

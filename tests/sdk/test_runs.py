@@ -246,3 +246,11 @@ def test_join_refuses_what_is_not_a_ref(collector):
     count = len(VECTORS["run_refs"]["invalid"])
     assert states == ["recording"] + ["off"] * count
     assert [e["meta"]["cause"] for e in collector.events("refused")] == ["invalid_run_ref"] * count
+
+
+def test_a_failure_mode_that_is_not_understood_warns_once(monkeypatch, caplog):
+    for mode in ("", "Strict", "stirct", "stirct"):
+        monkeypatch.setenv("BITEXACT_FAILURE_MODE", mode)
+        monkeypatch.setattr("bitexact._log._last_said", {})
+        with bitexact.run("r"):
+            assert caplog.text.count("BITEXACT_FAILURE_MODE") == (mode == "stirct")

@@ -1,5 +1,6 @@
 import argparse
 import collections
+import contextlib
 import dataclasses
 import datetime
 import decimal
@@ -7,6 +8,7 @@ import enum
 import functools
 import json
 import os
+import sqlite3
 import struct
 import types
 import uuid
@@ -218,3 +220,67 @@ def test_canonical_json_passes_the_public_vectors():
         assert canonical(json.loads(path.read_bytes())) == expected
     for bits, expected in (line.split(",") for line in numbers):
         assert canonical(struct.unpack(">d", bytes.fromhex(bits.zfill(16)))[0]).decode() == expected
+
+
+@pytest.mark.parametrize(
+    "mapping",
+    [
+        collections.UserDict(a=1, b=[2]),
+        collections.ChainMap({"a": 1}, collections.UserDict(a=0, b=[2])),
+        types.MappingProxyType({"a": 1, "b": [2]}),
+    ],
+)
+def test_a_mapping_in_memory_is_an_object(mapping):
+    assert recorded(mapping) == {"a": 1, "b": [2]}
+
+
+def test_a_lazy_mapping_or_the_environment_is_not_walked_behind_another():
+    class Lazy(collections.UserDict):
+        def __getitem__(self, name):
+            pytest.fail("it was read")
+
+    class Settings:
+        held = SECRET
+
+    for inner in (os.environ, Lazy(held=SECRET), vars(Settings)):
+        for outer in (inner, collections.ChainMap({}, inner), types.MappingProxyType(inner)):
+            assert recorded(outer)["$repr"].endswith(f"{type(outer).__name__}>")
+
+
+ROWS = [
+    ("select 7 as id, 'Ada' as name", {"id": 7, "name": "Ada"}),
+    ("select 7 as id, 8 as id", [["id", 7], ["id", 8]]),
+]
+
+
+@pytest.mark.parametrize(("query", "expected"), ROWS)
+def test_a_sqlite_row_is_recorded_by_column(query, expected):
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        assert recorded(database.execute(query).fetchone()) == expected
+
+
+@pytest.mark.parametrize(("query", "expected"), ROWS)
+def test_a_sqlalchemy_row_is_recorded_by_column(query, expected):
+    sqlalchemy = pytest.importorskip("sqlalchemy")
+    with sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.NullPool).connect() as database:
+        row = database.execute(sqlalchemy.text(query)).one()
+
+    assert recorded(row) == recorded(row._mapping) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "is_kept"),
+    [
+        ("Row(sort_key=3, amount=500)", True),
+        ("Row(partitionKey='eu', keyword='loan')", True),
+        ("Usage(max_tokens=500, api_key=None)", True),
+        ("Client(key='hunter2')", False),
+        ("Client(sort_key=3, stripe_key='hunter2')", False),
+        ("Client(api_key=4111111111111111)", False),
+        ("Client(token=12ab34)", False),
+        ("Card(password=1234)", False),
+    ],
+)
+def test_only_a_key_that_could_be_a_credential_hides_a_repr(text, is_kept):
+    assert (recorded(client_shown_as(lambda _: text)) == {"$repr": text}) is is_kept

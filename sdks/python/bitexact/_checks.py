@@ -11,7 +11,7 @@ from bitexact._describe import message_of
 from bitexact._guard import find_scope
 from bitexact._values import Encoded, encode
 from bitexact._watched_call import NO_RESULT, WatchedCall, decorate
-from bitexact._wrapping import Begin, Function
+from bitexact._watcher import Begin, Function
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -16,8 +16,8 @@ def wrap_openai(client: C) -> C:
     """Return a copy of an OpenAI or Azure OpenAI client, sync or async, whose calls are recorded.
 
     The copy keeps the client's upstream, settings and connection pool, and the client itself is
-    left as it was. A call is recorded in the run that is active where it is made, and failing that
-    in the run that was active here.
+    left as it was. A call is recorded in the run that is active where it is made. One that carries
+    no run is recorded in the run that was active here, as long as no other run is open.
     """
     return _wrap(client, "wrap_openai")
 

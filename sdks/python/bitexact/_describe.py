@@ -6,11 +6,21 @@ import re
 import sys
 from typing import Any
 
+from bitexact._secrets import scrub
+
 _MAX_REPR_CHARS = 16 * 1024
 
-_SECRET_WORDS = r"key|token|secret|passw|pwd|credential|auth(?!or(?!i[sz]))|cookie|signature"
+_KEYS_TO_DATA = "sort primary foreign partition range row cache lookup group object idempotency"
+_KEY = (
+    "".join(f"(?<!{use})(?<!{use}_)" for use in _KEYS_TO_DATA.split())
+    + "(?<!mon)(?<!tur)(?<!hot)key(?!word|board)"
+)
+_PASSWORD = r"secret|passw|pwd|credential|auth(?!or(?!i[sz]))|cookie|signature"
+_SECRET_WORDS = rf"{_KEY}|token|{_PASSWORD}"
+_IS_SET = r"\w{0,32}['\"]?\s{0,4}[=:]"  # api_key='…', 'token': …
+_TO_A_TRIFLE = r"\s{0,4}(?:-?\d{1,5}|None|True|False)(?:[,)}\]>\s]|$)"  # key=3, max_tokens=500
 _SHOWS_A_SECRET = (
-    rf"(?:{_SECRET_WORDS})\w{{0,32}}['\"]?\s{{0,4}}[=:]"  # api_key='…', 'token': …
+    rf"(?:{_KEY}|token){_IS_SET}(?!{_TO_A_TRIFLE})|(?:{_PASSWORD}){_IS_SET}"
     r"|://[^/\s@]{1,512}@"  # A URL with a password.
     r"|\bbearer\s|\bsk-[\w-]{8}"
 )
@@ -71,7 +81,7 @@ def describe(value: object) -> str:
     if _repr_is_off_limits(kind):
         return name_only
     try:
-        text = str.__str__(repr(value))[:_MAX_REPR_CHARS]
+        text = scrub(str.__str__(repr(value))[: 2 * _MAX_REPR_CHARS])[:_MAX_REPR_CHARS]
         if re.search(_SHOWS_A_SECRET, text, re.IGNORECASE) or _shows_own_secret(value, text):
             return name_only
     except Exception:
@@ -81,7 +91,7 @@ def describe(value: object) -> str:
 
 def message_of(error: BaseException) -> str:
     try:
-        return str.__str__(str(error))
+        return scrub(str.__str__(str(error)))
     except Exception:
         return f"<{type(error).__name__}>"
 

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bitexact._context import ACTIVE, Scope, enter, restore
+from bitexact._workers import ForWorker
 
 _patched: set[type] = set()
 
@@ -26,22 +27,24 @@ def carry_runs_into_executors() -> None:
 def _carrying(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def run_in_executor(self: Any, executor: Any, func: Any, *args: Any) -> Any:
-        scope = ACTIVE.get()
         # asyncio rejects what is not a plain callable, and must still see that it is not.
-        if (
-            scope
-            and _runs_here(executor)
-            and callable(func)
-            and not inspect.iscoroutinefunction(func)
-        ):
-            return original(self, executor, _call_in, scope, func, *args)
+        if callable(func) and not inspect.iscoroutinefunction(func):
+            if _is_a_process_pool(executor):
+                return original(self, executor, ForWorker(func), *args)
+            if (scope := ACTIVE.get()) and _runs_here(executor):
+                return original(self, executor, _call_in, scope, func, *args)
         return original(self, executor, func, *args)
 
     return run_in_executor
 
 
+def _is_a_process_pool(executor: object) -> bool:
+    pools = sys.modules.get("concurrent.futures.process")
+    return isinstance(executor, getattr(pools, "ProcessPoolExecutor", ()))
+
+
 def _runs_here(executor: object) -> bool:
-    """Other executors pickle what they are given, and a run cannot be pickled."""
+    """Other executors may pickle what they are given, and a run cannot be pickled."""
     if executor is None or type(executor) is ThreadPoolExecutor:
         return True
     other_interpreters = getattr(concurrent.futures, "InterpreterPoolExecutor", ())

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import binascii
 import math
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
 from bitexact._describe import declared_fields, describe
 from bitexact._json import dump
 from bitexact._limits import MAX_DEPTH, MIB
+from bitexact._mappings import columns_of, members_of
 
 # A few shared references can stand for more text than memory holds, so a walk has a budget.
 # A character costs 1 and an item 32: whatever exceeds it is far past the limit of a field.
@@ -114,9 +115,10 @@ class _Walk:
             with memoryview(value) as view:
                 self._spend(view.nbytes)
                 return tag_bytes(view.tobytes())
-        if issubclass(kind, dict):
-            mapping: Any = OrderedDict if issubclass(kind, OrderedDict) else dict
-            return self._object(value, dict(mapping.items(value)), room)
+        if (members := members_of(value)) is not None:
+            return self._object(value, members, room)
+        if (columns := columns_of(value)) is not None:
+            return self.plain(columns, room)
         base: Any
         for base in (list, tuple, deque, set, frozenset):
             if issubclass(kind, base):

@@ -10,7 +10,8 @@ from typing import Any, TypeVar, cast
 from bitexact._context import ACTIVE, OPEN, Scope
 from bitexact._guard import declare_context_lost
 from bitexact._recording import Recording
-from bitexact._wrapping import Function, Watcher, is_plain, name_of, wrap
+from bitexact._watcher import Function, Watcher
+from bitexact._wrapping import is_plain, name_of, wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,7 +39,7 @@ def carry(function: Function, scope: Scope | None) -> Function:
         declare_context_lost(where)
         return Watcher(_NO_RUN)
 
-    wrapper = wrap(function, begin)
+    wrapper = wrap(function, begin, brings_its_run=scope is not None)
     return _Portable(function, wrapper, scope) if is_plain(function) else wrapper
 
 

@@ -36,7 +36,7 @@ class Recording:
         self.shared = False
         self.inherited = False
         self.held_checks: dict[str, str] = {}
-        # Streams and generators in progress, each with the way to record it as far as it got.
+        # Calls in progress, each with the way to record it as far as it got.
         self.unfinished: dict[object, Callable[[], None]] = {}
         self._is_opener = False
         self._sources: list[Source] = []
@@ -47,6 +47,13 @@ class Recording:
         """Stand in for a run that ended and was forgotten. With no id, it was a refused one."""
         recording = cls(run, execution, upstream)
         recording.opened = recording.ended = is_run_id(run)
+        return recording
+
+    @classmethod
+    def of_another_process(cls, run: str, execution: str, opened: bool, ended: bool) -> Recording:
+        """Stand in for a run that a worker was handed. Its source begins with its first event."""
+        recording = cls(run, execution)
+        recording.opened, recording.ended, recording.inherited = opened, ended, True
         return recording
 
     @property
@@ -110,8 +117,9 @@ class Recording:
     def close(self, error: BaseException | None) -> None:
         """End this process's part of the run."""
         try:
-            while self.unfinished:
-                self.unfinished.popitem()[1]()
+            for call in reversed(list(self.unfinished)):
+                if cut_short := self.unfinished.pop(call, None):  # Its own thread may be first.
+                    cut_short()
         finally:
             OPEN.pop(self, None)
             self.ended = True

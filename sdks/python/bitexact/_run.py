@@ -17,7 +17,7 @@ from bitexact._ids import is_run_id, is_run_ref, random_id
 from bitexact._log import warn
 from bitexact._propagate import carry
 from bitexact._recording import Recording, new_source
-from bitexact._settings import is_strict
+from bitexact._settings import check_failure_mode, is_strict
 from bitexact._statements import Statements
 from bitexact._values import encode
 
@@ -88,7 +88,7 @@ class Run(Statements):
         """Bind this run to a function, as `bitexact.propagate` does for the active run."""
         return cast(F, carry(function, (self._recording, frame_in(self._recording))))
 
-    def flush(self, timeout: float = 5.0) -> int:
+    def flush(self, timeout: float | None = 5.0) -> int:
         """The same as `bitexact.flush`."""
         return flush(timeout)
 
@@ -134,6 +134,7 @@ class Run(Statements):
         self._own.refusal = f"{cause}: {_REFUSALS[cause]}"
 
     def _start(self, *, as_opener: bool) -> bool:
+        check_failure_mode()
         try:
             self._own.open(as_opener=as_opener)
         except Exception:
@@ -266,13 +267,15 @@ def join(ref: str) -> Run:
     return JoinedRun(ref)
 
 
-def flush(timeout: float = 5.0) -> int:
+def flush(timeout: float | None = 5.0) -> int:
     """Wait until a collector has every event so far, and return how many it still lacks.
 
-    It waits `timeout` seconds at most, and not at all when no collector is known.
+    It waits `timeout` seconds at most, or with None for as long as it takes. It does not wait at
+    all when no collector is known.
     """
     process = sys.modules.get("bitexact._delivery.process")
-    return int(process.flush(timeout)) if process else 0
+    patience_s = float("inf") if timeout is None else timeout
+    return int(process.flush(patience_s)) if process else 0
 
 
 def recording_state() -> RecordingState:

@@ -6,9 +6,14 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from bitexact._limits import MIB
+from bitexact._log import warn
 
 if TYPE_CHECKING:
     from pathlib import Path
+
+_OFF = ("off", "false", "0", "no", "none")
+
+_modes_warned_of: set[str] = set()
 
 
 class DeliverySettings(NamedTuple):
@@ -26,7 +31,7 @@ def delivery_settings() -> DeliverySettings:
     journal = _text("BITEXACT_JOURNAL") or os.path.join(home, "journal")
     return DeliverySettings(
         home=home,
-        journal=None if journal.lower() == "off" else _absolute(journal),
+        journal=None if journal.lower() in _OFF else _absolute(journal),
         collector_url=_text("BITEXACT_COLLECTOR_URL"),
         journal_max_bytes=_size("BITEXACT_JOURNAL_MAX_BYTES", default=1024 * MIB),
         queue_max_bytes=_size("BITEXACT_QUEUE_MAX_BYTES", default=64 * MIB),
@@ -43,6 +48,14 @@ def journal_folder() -> Path | None:
 
 def is_strict() -> bool:
     return (_text("BITEXACT_FAILURE_MODE") or "").lower() == "strict"
+
+
+def check_failure_mode() -> None:
+    """A misspelt `strict` would let a test suite pass with gaps, so say so, once."""
+    mode = _text("BITEXACT_FAILURE_MODE")
+    if mode and not is_strict() and mode not in _modes_warned_of:
+        _modes_warned_of.add(mode)
+        warn("BITEXACT_FAILURE_MODE is not understood: it takes only strict. Gaps will not raise")
 
 
 def configured_upstream(provider: str) -> str | None:
@@ -63,7 +76,5 @@ def _size(name: str, *, default: int) -> int:
         return default
     if text.isdecimal():
         return int(text)
-    from bitexact._log import warn
-
     warn(f"{name} is not a whole number of bytes; using {default}")
     return default

@@ -5,8 +5,9 @@ They are methods of every run, and `bitexact.<name>` is the same method on which
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from bitexact import _events as events
 from bitexact import _governance as governance
@@ -21,6 +22,44 @@ from bitexact._values import encode
 if TYPE_CHECKING:
     import datetime
 
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _declaring_misfits(via: str, *, needs_a_run: bool = False) -> Callable[[F], F]:
+    """Make a call that does not fit the signature a gap, like any other malformed call."""
+
+    def decorator(method: F) -> F:
+        @functools.wraps(method)
+        def wrapper(self: Statements, /, *args: object, **kwargs: object) -> Any:
+            try:
+                return method(self, *args, **kwargs)
+            except TypeError as error:
+                has_begun = error.__traceback__ and error.__traceback__.tb_next
+                if has_begun or (needs_a_run and not _is_in_a_run(self._target())):
+                    raise
+            bad = _misfit(method, args, kwargs)
+            return self._state(method.__name__, via, lambda _: bad)
+
+        return cast(F, wrapper)
+
+    return decorator
+
+
+def _misfit(method: Callable[..., Any], args: object, kwargs: dict[str, object]) -> BadArgument:
+    import inspect
+
+    signature = inspect.signature(method)
+    for name, value in kwargs.items():
+        try:
+            signature.bind_partial(None, **{name: value})
+        except TypeError:
+            return BadArgument(name, value, "is not an argument of this call", TypeError)
+    return BadArgument("arguments", args, "are too few, too many or given twice", TypeError)
+
+
+def _is_in_a_run(recording: Recording | None) -> bool:
+    return recording is not None and (recording.is_live or recording.refusal is not None)
+
 
 class Statements:
     """Each `record_*` call returns a reference to its event, or None if nothing was recorded.
@@ -34,6 +73,7 @@ class Statements:
         scope = ACTIVE.get()
         return scope[0] if scope else None
 
+    @_declaring_misfits(events.VIA_SDK, needs_a_run=True)
     def bind_identity(self, **fields: str | Sequence[str] | None) -> str | None:
         """State a change in who the run acts as or for, with the identity arguments of `run`.
 
@@ -43,7 +83,7 @@ class Statements:
         where = "bind_identity"
         recording = self._target()
         meta, content, refused = identity.state(fields)
-        if refused and (recording is None or not (recording.is_live or recording.refusal)):
+        if refused and not _is_in_a_run(recording):
             raise refused[0].as_error()
         for bad in refused:
             reject(bad, recording, where, events.VIA_SDK)
@@ -52,6 +92,7 @@ class Statements:
         entry = Entry("identity", events.VIA_SDK, meta, content)
         return self._state(where, events.VIA_SDK, lambda _: entry)
 
+    @_declaring_misfits(events.VIA_GOVERNANCE)
     def record_policy_check(
         self,
         check: str,
@@ -77,6 +118,7 @@ class Statements:
             hold_key,
         )
 
+    @_declaring_misfits(events.VIA_GOVERNANCE)
     def record_policy_decision(
         self,
         check: str,
@@ -98,6 +140,7 @@ class Statements:
             hold_key,
         )
 
+    @_declaring_misfits(events.VIA_GOVERNANCE)
     def record_human_decision(
         self,
         actor: str,
@@ -116,6 +159,7 @@ class Statements:
             lambda recording: governance.human_decision(*given, recording.held_checks),
         )
 
+    @_declaring_misfits(events.VIA_SDK)
     def record_decision(
         self,
         *,
@@ -128,6 +172,7 @@ class Statements:
         given = (output_flags, retention_deadline, retention_basis, reason_codes)
         return self._state("record_decision", events.VIA_SDK, lambda _: governance.decision(*given))
 
+    @_declaring_misfits(events.VIA_SDK)
     def record_context(self, name: str, value: object) -> str | None:
         """Record something that the agent had before it, such as a retrieved document."""
         return self._state(

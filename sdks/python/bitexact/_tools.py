@@ -10,12 +10,12 @@ from typing import Any, TypeVar, overload
 from bitexact import _events as events
 from bitexact._arguments import Binder
 from bitexact._clock import rfc3339
-from bitexact._context import Scope
-from bitexact._guard import contain, find_scope
+from bitexact._context import ACTIVE, Scope
+from bitexact._guard import contain, declare_context_lost
 from bitexact._json import dump
 from bitexact._values import Encoded, EncodedArray, encode, encode_error
 from bitexact._watched_call import NO_RESULT, WatchedCall, decorate
-from bitexact._wrapping import Begin, Function
+from bitexact._watcher import Begin, Function
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,8 +45,10 @@ def _begin_for(function: Function, name: str) -> Begin:
     where, bind = tool.where, Binder(function).bind
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _ToolCall | None:
-        scope = find_scope(where)
-        if scope is None:
+        scope = ACTIVE.get()
+        if scope is None or not scope[0].opened:  # `find_scope`, without the cost of a call.
+            if scope is None:
+                declare_context_lost(where)
             return None
         try:
             return _ToolCall(scope, tool, encode(bind(args, kwargs)))
@@ -65,16 +67,19 @@ class _Tool:
 
 
 class _ToolCall(WatchedCall):
-    __slots__ = ("_args", "_frame", "_items", "_started_ns", "_tool")
+    __slots__ = ("_args", "_frame", "_items", "_tool")
 
     def __init__(self, scope: Scope, tool: _Tool, args: Encoded) -> None:
-        WatchedCall.__init__(self, scope, tool.where)
+        # This sets what `WatchedCall.__init__` does, without the cost of calling it.
+        recording, self._within = scope
+        self._recording = recording
+        self._where = tool.where
+        self._generating = self._is_declared_late = False
         self._tool = tool
         self._args = args
         self._items: EncodedArray | None = None
-        self._frame = scope[0].new_frame()
-        self.scope = (scope[0], self._frame)
-        self._started_ns = perf_counter_ns()
+        self._frame = recording.new_frame()
+        self.scope = (recording, self._frame)
 
     def generating(self) -> None:
         self._items = EncodedArray()
@@ -109,17 +114,19 @@ class _ToolCall(WatchedCall):
             "tool": self._tool.name,
             "status": "ok" if error is None else "error",
             "duration_us": duration_us,
+            "unfinished": (text is None and error is None) or None,
         }
         fields = {"args": self._args}
         if self._items:
             meta["result_class"] = "generator"
-            meta["unfinished"] = (text is None and error is None) or None
             fields["result"] = self._items.finish()
             if text is not None and result is not None:
                 fields["returned"] = text
         elif text is not None:
             meta["result_class"] = events.label(type(result).__name__)
             fields["result"] = text
+        elif error is None:  # Nobody knows yet how it went.
+            del meta["status"]
         if error is not None:
             fields["error"] = encode_error(error)
         head = events.head(

@@ -3,61 +3,101 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from time import perf_counter_ns
 from typing import Any
 
 from bitexact._context import Scope
-from bitexact._guard import contain
-from bitexact._wrapping import Begin, Function, Watcher, name_of, wrap
+from bitexact._events import gap
+from bitexact._guard import contain, guarded
+from bitexact._recording import raise_if_strict
+from bitexact._watcher import Begin, Function, Watcher
+from bitexact._wrapping import name_of, wrap
 
 NO_RESULT = object()
 
 
 class WatchedCall(Watcher):
-    __slots__ = ("_generating", "_is_on_record", "_recording", "_where", "_within")
+    """Whoever takes it out of the run's calls in progress records it: its end, or the run's."""
+
+    __slots__ = (
+        "_generating",
+        "_in_progress",
+        "_is_declared_late",
+        "_recording",
+        "_started_ns",
+        "_where",
+        "_within",
+    )
 
     def __init__(self, scope: Scope, where: str) -> None:
         self.scope = scope
         self._recording, self._within = scope
         self._where = where
-        self._generating = False
-        self._is_on_record = False
+        self._generating = self._is_declared_late = False
+
+    def started(self) -> None:
+        self._started_ns = perf_counter_ns()
+        self._in_progress = self._recording.unfinished  # A forked child's run gets a new one.
+        if self._recording.ended:
+            self._declare_late()
+        else:
+            self._in_progress[self] = self._cut_short
+
+    def deferred(self) -> None:
+        self._in_progress.pop(self, None)
 
     def generating(self) -> None:
         self._generating = True
-        self._recording.unfinished[self] = self.closed
 
     def yielded(self, item: object) -> None:
-        self._is_on_record = False  # If the run's end recorded it as it stood, there is more now.
+        if self not in self._in_progress:
+            self._declare_late()
+            return
         try:
             self._note(item)
         except Exception as error:
             contain(error, self._recording, self._where)
 
-    def returned(self, result: object) -> None:
-        self._finish(result, None)
+    def returned(self, result: object, error: BaseException | None = None) -> None:
+        if self._in_progress.pop(self, None):
+            try:
+                self._record(result, error)
+            except Exception as failure:
+                contain(failure, self._recording, self._where)
+        elif (
+            not self._generating
+            or isinstance(error, Exception)
+            or (result is not None and result is not NO_RESULT)
+        ):  # There is more to it than the run's end recorded.
+            self._declare_late()
 
     def failed(self, error: BaseException) -> None:
-        self._finish(NO_RESULT, error)
+        self.returned(NO_RESULT, error)
 
     def closed(self) -> None:
-        self._finish(NO_RESULT, None)
+        self.returned(NO_RESULT)
 
-    def _finish(self, result: object, error: BaseException | None) -> None:
-        if self._generating:
-            self._recording.unfinished.pop(self, None)
-            if self._is_on_record:
-                return
-            self._is_on_record = True
-        try:
-            self._record(result, error)
-        except Exception as failure:
-            contain(failure, self._recording, self._where)
+    def _cut_short(self) -> None:
+        with guarded(self._recording, self._where):
+            self._record(NO_RESULT, None)
+        if not self._generating:  # It has a result to come, and the process may not live to say so.
+            self._declare_run_ended()
+
+    def _declare_late(self) -> None:
+        self._declare_run_ended()
+        raise_if_strict("run_ended", self._where)
+
+    def _declare_run_ended(self) -> None:
+        if not self._is_declared_late:
+            self._is_declared_late = True
+            with guarded(self._recording, self._where):
+                self._recording.declare("run_ended", self._where, gap("run_ended", self._where))
 
     def _note(self, item: object) -> None:
         raise NotImplementedError
 
     def _record(self, result: object, error: BaseException | None) -> None:
-        """Write the entry. With neither a result nor an error, a generator was left unfinished."""
+        """Write the entry. With neither a result nor an error, the call was left unfinished."""
         raise NotImplementedError
 
 

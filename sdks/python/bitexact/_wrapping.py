@@ -4,41 +4,17 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
-from types import CoroutineType
-from typing import Any
+from collections.abc import Callable
+from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
+from typing import Any, NamedTuple
 
-from bitexact._context import ACTIVE, Scope, enter, restore
+from bitexact import _stepping as stepping
+from bitexact._context import ACTIVE, enter, restore
+from bitexact._watcher import Begin, Function, Watcher
 
-Function = Callable[..., Any]
-
-
-class Watcher:
-    """Told how one call goes. The call's own code runs in `scope`; this base only sets that."""
-
-    __slots__ = ("scope",)
-
-    def __init__(self, scope: Scope | None) -> None:
-        self.scope = scope
-
-    def generating(self) -> None:
-        """The call is a generator's, so `yielded` and `closed` may follow."""
-
-    def yielded(self, item: object) -> None:
-        """The generator gave an item."""
-
-    def returned(self, result: object) -> None:
-        """The call is over."""
-
-    def failed(self, error: BaseException) -> None:
-        """The call is over, by an exception."""
-
-    def closed(self) -> None:
-        """The generator was closed before its end."""
-
-
-# Given a call's arguments, returns its watcher, or None to leave the call alone.
-Begin = Callable[[tuple[Any, ...], dict[str, Any]], Watcher | None]
+# Here an instruction makes the coroutine or generator, and a code's flags only describe it. So a
+# plain function can bear them, and take the run and the arguments when it is called.
+BINDS_AT_THE_CALL = sys.implementation.name == "cpython" and sys.version_info >= (3, 11)
 
 
 def name_of(function: object) -> str:
@@ -48,35 +24,95 @@ def name_of(function: object) -> str:
     return name if isinstance(name, str) else type(function).__name__
 
 
-def wrap(function: Function, begin: Begin) -> Function:
-    """Return a function of the same kind, name, signature and docstring."""
-    wrapper = functools.wraps(function)(_wrapper_maker(function)(function, begin))
+def wrap(function: Function, begin: Begin, *, brings_its_run: bool = False) -> Function:
+    """Return a function of the same kind, name, signature and docstring.
+
+    A coroutine or generator that is made where no run is active begins at its first step instead,
+    unless `begin` brings a run of its own.
+    """
+    kind = _kind_of(function)
+    if kind is None:
+        wrapper = _plain(function, begin)
+    else:
+        wrapper = _stepped(function, begin, kind, brings_its_run)
+    functools.update_wrapper(wrapper, function)
     wrapper.__name__ = name_of(function)
     return wrapper
 
 
 def is_plain(function: Function) -> bool:
-    return _wrapper_maker(function) is _plain
+    return _kind_of(function) is None
 
 
-def _wrapper_maker(function: Function) -> Callable[[Function, Begin], Function]:
+class _Pending:
+    """A coroutine or generator of the agent's, from its call to its first step."""
+
+    __slots__ = ("begin_later", "made", "watcher")
+
+    def __init__(self, watcher: Watcher | None, made: Any = None) -> None:
+        self.made = made
+        self.watcher = watcher
+        self.begin_later: Callable[[], Watcher | None] | None = None
+
+    def start(self) -> tuple[Any, Watcher | None]:
+        watcher = self.begin_later() if self.begin_later else self.watcher
+        if watcher:
+            watcher.started()
+        made, self.made = self.made, None
+        return made, watcher
+
+    def __del__(self) -> None:
+        if type(self.made) is CoroutineType:  # Whether it was awaited is for ours to say.
+            self.made.close()
+
+
+class _Kind(NamedTuple):
+    flag: str
+    test: str
+    function_for: Callable[[stepping.Start], Function]
+
+    def stand_in(self, pending: _Pending) -> Any:
+        ours = _stepper(self)(pending)
+        for name in ("__name__", "__qualname__"):
+            setattr(ours, name, getattr(pending.made, name, "wrapper"))
+        return ours
+
+
+_KINDS: dict[type, _Kind] = {
+    AsyncGeneratorType: _Kind(
+        "CO_ASYNC_GENERATOR", "isasyncgenfunction", stepping.async_generator_function
+    ),
+    CoroutineType: _Kind("CO_COROUTINE", "iscoroutinefunction", stepping.coroutine_function),
+    GeneratorType: _Kind("CO_GENERATOR", "isgeneratorfunction", stepping.generator_function),
+}
+
+
+@functools.cache
+def _stepper(kind: _Kind) -> Function:
+    return kind.function_for(_Pending.start)
+
+
+def _kind_of(function: Function) -> _Kind | None:
     import inspect
 
     for candidate in (function, inspect.getattr_static(type(function), "__call__", None)):
-        if inspect.isasyncgenfunction(candidate):
-            return _async_generator
-        if inspect.iscoroutinefunction(candidate):
-            return _coroutine
-        if inspect.isgeneratorfunction(candidate):
-            return _generator
-    return _plain
+        for kind in _KINDS.values():
+            if getattr(inspect, kind.test)(candidate):
+                return kind
+    return None
 
 
 def _plain(function: Function, begin: Begin) -> Function:
+    import inspect
+
+    # Any other function that returns a generator may only be handing on somebody else's.
+    is_decorated = not is_plain(inspect.unwrap(function, stop=lambda inner: not is_plain(inner)))
+
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         watcher = begin(args, kwargs)
         if watcher is None:
             return function(*args, **kwargs)
+        watcher.started()
         token = enter(watcher.scope)
         try:
             result = function(*args, **kwargs)
@@ -85,147 +121,56 @@ def _plain(function: Function, begin: Begin) -> Function:
             raise
         finally:
             restore(token)
-        if type(result) is CoroutineType:  # An async function behind a plain decorator.
-            return _awaited(result, watcher)
+        if type(result) is CoroutineType or (is_decorated and _is_a_fresh_generator(result)):
+            watcher.deferred()
+            return _KINDS[type(result)].stand_in(_Pending(watcher, result))
         watcher.returned(result)
         return result
 
     return wrapper
 
 
-def _coroutine(function: Function, begin: Begin) -> Function:
-    async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        watcher = begin(args, kwargs)
-        if watcher is None:
-            return await function(*args, **kwargs)
-        return await _awaited(_started(watcher, function, args, kwargs), watcher)
+def _is_a_fresh_generator(result: object) -> bool:
+    """One that its decorator has primed expects a `send`, which a new one would refuse."""
+    import inspect
 
-    return wrapper
-
-
-def _generator(function: Function, begin: Begin) -> Function:
-    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        watcher = begin(args, kwargs)
-        if watcher is None:
-            return (yield from function(*args, **kwargs))
-        watcher.generating()
-        # `yield from` hands send, throw and close to `_Steps` by Python's own rules.
-        steps: Any = _Steps(_started(watcher, function, args, kwargs), watcher)
-        return (yield from steps)
-
-    return wrapper
+    if type(result) is GeneratorType:
+        return inspect.getgeneratorstate(result) == inspect.GEN_CREATED
+    return type(result) is AsyncGeneratorType
 
 
-def _async_generator(function: Function, begin: Begin) -> Function:
-    async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        watcher = begin(args, kwargs) or Watcher(ACTIVE.get())
-        watcher.generating()
-        generator = _started(watcher, function, args, kwargs)
-        step = _first_step(generator)
-        while True:
-            try:
-                item = await _in_scope(step, watcher)
-            except StopAsyncIteration:
-                break
-            except BaseException as error:
-                watcher.failed(error)
-                raise
-            watcher.yielded(item)
-            try:
-                step = generator.asend((yield item))
-            except GeneratorExit:
-                await _close(generator, watcher)
-                raise
-            except BaseException as error:
-                step = generator.athrow(error)
-        watcher.returned(None)
+def _stepped(function: Function, begin: Begin, kind: _Kind, brings_its_run: bool) -> Function:
+    import inspect
 
-    return wrapper
+    def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Pending:
+        if brings_its_run or ACTIVE.get():
+            pending = _Pending(begin(args, kwargs))
+        else:
+            pending = _Pending(None)
+            pending.begin_later = functools.partial(begin, args, kwargs)
+        pending.made = _make(pending.watcher, function, args, kwargs)
+        return pending
+
+    if not BINDS_AT_THE_CALL:
+        return kind.function_for(lambda *args, **kwargs: call(args, kwargs).start())
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return kind.stand_in(call(args, kwargs))
+
+    code = wrapper.__code__
+    flagged = code.replace(co_flags=code.co_flags | getattr(inspect, kind.flag))
+    return FunctionType(flagged, globals(), closure=wrapper.__closure__)
 
 
-def _started(watcher: Watcher, function: Function, args: Any, kwargs: Any) -> Any:
+def _make(watcher: Watcher | None, function: Function, args: Any, kwargs: Any) -> Any:
+    if watcher is None:
+        return function(*args, **kwargs)
+    token = enter(watcher.scope)  # The function may be another of our wrappers.
     try:
         return function(*args, **kwargs)
     except BaseException as error:  # The arguments do not fit.
+        watcher.started()
         watcher.failed(error)
         raise
-
-
-async def _awaited(awaitable: Awaitable[Any], watcher: Watcher) -> Any:
-    try:
-        result = await _in_scope(awaitable, watcher)
-    except BaseException as error:
-        watcher.failed(error)
-        raise
-    watcher.returned(result)
-    return result
-
-
-async def _in_scope(awaitable: Awaitable[Any], watcher: Watcher) -> Any:
-    token = enter(watcher.scope)
-    try:
-        return await awaitable
     finally:
-        watcher.scope = ACTIVE.get()  # A generator may enter a run, and yield inside it.
         restore(token)
-
-
-async def _close(generator: AsyncGenerator[Any, Any], watcher: Watcher) -> None:
-    try:
-        await _in_scope(generator.aclose(), watcher)
-    except BaseException as error:
-        watcher.failed(error)
-        raise
-    watcher.closed()
-
-
-def _first_step(generator: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
-    """Keep the loop from tracking the inner generator, or it would close it and us at once."""
-    hooks = sys.get_asyncgen_hooks()
-    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
-    try:
-        return generator.asend(None)
-    finally:
-        sys.set_asyncgen_hooks(*hooks)
-
-
-class _Steps:
-    """Stands in for a generator, and runs each of its steps in the watcher's scope."""
-
-    def __init__(self, generator: Generator[Any, Any, Any], watcher: Watcher) -> None:
-        self._generator = generator
-        self._watcher = watcher
-
-    def __iter__(self) -> _Steps:
-        return self
-
-    def __next__(self) -> Any:
-        return self.send(None)
-
-    def send(self, value: Any) -> Any:
-        item = self._step(self._generator.send, value)
-        self._watcher.yielded(item)
-        return item
-
-    def throw(self, *error: Any) -> Any:
-        item = self._step(self._generator.throw, *error)
-        self._watcher.yielded(item)
-        return item
-
-    def close(self) -> None:
-        self._step(self._generator.close)
-        self._watcher.closed()
-
-    def _step(self, method: Function, *args: Any) -> Any:
-        token = enter(self._watcher.scope)
-        try:
-            return method(*args)
-        except StopIteration as stop:
-            self._watcher.returned(stop.value)
-            raise
-        except BaseException as error:
-            self._watcher.failed(error)
-            raise
-        finally:
-            self._watcher.scope = ACTIVE.get()
-            restore(token)

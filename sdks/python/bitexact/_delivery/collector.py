@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from bitexact._http import STALE_CONNECTION, connection_to
 from bitexact._journal.locks import locked_if_free
+from bitexact._log import warn
 from bitexact._settings import DeliverySettings
 
 _TIMEOUT_S = 10.0
@@ -55,7 +56,7 @@ class Collector:
         """Return once the lines are durable. Raises NotDelivered."""
         reused = self._connection is not None
         try:
-            status = self._post(lines)
+            status, content_type = self._post(lines)
         except (OSError, HTTPException, ValueError) as error:
             self.disconnect()
             if reused and isinstance(error, STALE_CONNECTION):
@@ -64,6 +65,11 @@ class Collector:
         if status != 200:
             self.disconnect()
             raise NotDelivered(f"the collector answered {status}")
+        if content_type == "text/html":  # A catch-all ingress, or some other server's port.
+            self.disconnect()
+            problem = "the collector's address answered with a web page, so it is not a collector"
+            warn(f"{problem}; events are kept and will be sent again")
+            raise NotDelivered(problem)
         return None
 
     def disconnect(self) -> None:
@@ -71,14 +77,14 @@ class Collector:
         if connection:
             connection.close()
 
-    def _post(self, lines: bytes) -> int:
+    def _post(self, lines: bytes) -> tuple[int, str]:
         connection = self._connection or self._connect()
         connection.request("POST", self._path, lines, {"Content-Type": "application/x-ndjson"})
         with connection.getresponse() as response:
             response.read(_MAX_ANSWER_BYTES)
             if not response.isclosed():
                 self.disconnect()
-            return response.status
+            return response.status, response.headers.get_content_type()
 
     def _connect(self) -> HTTPConnection:
         url = find_collector(self._settings)

@@ -9,6 +9,7 @@ from time import perf_counter_ns
 from urllib.parse import urlsplit
 
 from bitexact import _events as events
+from bitexact import _secrets
 from bitexact._describe import message_of
 from bitexact._guard import guarded
 from bitexact._limits import MAX_FIELD_BYTES
@@ -39,6 +40,8 @@ class ModelCall:
         self._method = method
         self._url = url
         self._headers = [(name.lower(), value) for name, value in headers]
+        self._secrets = credentials.secrets_in(url, self._headers)
+        _secrets.remember(self._secrets)
         self._http_status: int | None = None
         self._content_type: str | None = None
         self._decode: Callable[[bytes], bytes] | None = None
@@ -110,7 +113,7 @@ class ModelCall:
             or reading.model
         )
 
-        secrets = credentials.secrets_in(self._url, self._headers)
+        secrets = self._secrets
         bodies = {"request": request}
         if self._http_status is not None:
             bodies["response"] = response

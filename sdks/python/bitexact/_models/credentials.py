@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote_plus, urlsplit, urlunsplit
 
-REMOVED = "REDACTED"
+from bitexact._secrets import REMOVED
 
 _SECRET_NAME = re.compile(
     r"(?:^|[-_])(?:key|apikey|token|secret|password|sig|signature|credential|authorization|auth"

@@ -10,11 +10,14 @@ import functools
 import inspect
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
-from bitexact._context import ACTIVE, frame_in
+from bitexact import _secrets
+from bitexact._context import ACTIVE, OPEN, frame_in
 from bitexact._events import VIA_PROXY
 from bitexact._guard import find_scope, guarded
+from bitexact._models import credentials
 from bitexact._models.call import WHERE, ModelCall
 from bitexact._recording import Recording
 
@@ -22,7 +25,7 @@ from bitexact._recording import Recording
 def tapped(http_client: Any, run: Recording | None) -> Any:
     """Return a stand-in for a client that shares all its state, and records what it sends.
 
-    A call goes to the run that is recording where it is made, and failing that to `run`.
+    A call goes to the run that it carries. With none it goes to `run`, unless another is open.
     """
     inner = getattr(http_client, "_bitexact_inner", http_client)
     client_type: Any = type(inner)
@@ -69,12 +72,15 @@ def _begin(bound: Recording | None, request: Any) -> ModelCall | None:
     relay = sys.modules.get("bitexact._models.endpoint")
     if relay and relay.is_relayed(str(request.url)):
         return None
-    scope = ACTIVE.get()
-    if bound and not (scope and (scope[0].is_live or scope[0].refusal)):
+    if bound and ACTIVE.get() is None and _is_alone(bound):
         recording = bound
     elif scope := find_scope(WHERE, VIA_PROXY):
         recording = scope[0]
     else:
+        with suppress(Exception):  # Unrecorded, but its error may yet be raised in a run.
+            _secrets.remember(
+                credentials.secrets_in(str(request.url), request.headers.multi_items())
+            )
         return None
     with guarded(recording, WHERE, VIA_PROXY):
         headers = request.headers.multi_items()
@@ -85,6 +91,11 @@ def _begin(bound: Recording | None, request: Any) -> ModelCall | None:
             request.stream = _tee(request, _Upload(call))
         return call
     return None
+
+
+def _is_alone(recording: Recording) -> bool:
+    """Clients are cached and shared, so beside another run a call could be either's."""
+    return all(other.exec == recording.exec for other in list(OPEN))
 
 
 def _watch(call: ModelCall, response: Any) -> Any:

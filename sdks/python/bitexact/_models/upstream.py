@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import ipaddress
 import selectors
 import socket
 from http.client import HTTPConnection, HTTPResponse, HTTPSConnection
@@ -25,7 +26,8 @@ class Exchange:
     def __init__(self, url: str) -> None:
         self._url = urlsplit(url)
         self._host = self._url.netloc.rpartition("@")[2]
-        proxies = {} if proxy_bypass(self._host) else getproxies()
+        is_direct = _is_this_machine(self._url.hostname or "") or proxy_bypass(self._host)
+        proxies = {} if is_direct else getproxies()
         proxy = proxies.get(self._url.scheme) or proxies.get("all")
         self._proxy = urlsplit(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
         self._pool = _idle.setdefault((self._url.scheme, self._host, proxy), [])
@@ -95,6 +97,18 @@ def readable(sockets: list[socket.socket], timeout_s: float = _TIMEOUT_S) -> lis
 def forget_connections() -> None:
     """In a forked child: the connections are the parent's."""
     _idle.clear()
+
+
+def _is_this_machine(host: str) -> bool:
+    """A proxy would take such an address for its own machine."""
+    if host.rstrip(".").rpartition(".")[2] == "localhost":
+        return True
+    try:
+        address = ipaddress.ip_address(host if ":" in host else socket.inet_aton(host))
+    except (OSError, ValueError):
+        return False
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
 
 
 def _basic(header: str, address: SplitResult) -> dict[str, str]:

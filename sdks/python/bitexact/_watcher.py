@@ -1,0 +1,44 @@
+"""What a wrapped function tells of each of its calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from bitexact._context import Scope
+
+Function = Callable[..., Any]
+
+
+class Watcher:
+    """Told how one call goes. The call's own code runs in `scope`; this base only sets that."""
+
+    __slots__ = ("scope",)
+
+    def __init__(self, scope: Scope | None) -> None:
+        self.scope = scope
+
+    def started(self) -> None:
+        """The call's own code is about to run. A coroutine's or a generator's may never."""
+
+    def deferred(self) -> None:
+        """It only made a coroutine or a generator, so it is `started` again, or never."""
+
+    def generating(self) -> None:
+        """The call is a generator's, so `yielded` and `closed` may follow."""
+
+    def yielded(self, item: object) -> None:
+        """The generator gave an item."""
+
+    def returned(self, result: object) -> None:
+        """The call is over."""
+
+    def failed(self, error: BaseException) -> None:
+        """The call is over, by an exception."""
+
+    def closed(self) -> None:
+        """The generator was closed before its end."""
+
+
+# Given a call's arguments, returns its watcher, or None to leave the call alone.
+Begin = Callable[[tuple[Any, ...], dict[str, Any]], Watcher | None]
