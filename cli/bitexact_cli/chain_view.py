@@ -3,6 +3,8 @@
 import json
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from bitexact_cli.output import say
@@ -35,7 +37,7 @@ def _print_entry(entry: dict[str, Any], full: bool) -> None:
         meta.append(f"reported_by={_word(entry['reported_by'])}")
     if "caused_by_step" in entry:
         meta.append(f"(follows from step {entry['caused_by_step']})")
-    time = entry["ts"][11:23]
+    time = _time_of_day(entry.get("at"), entry["ts"])
     say(f"{entry['step']:>4}  {time}  {entry['kind']:<14}  {entry['prov']:<8}  {' '.join(meta)}")
     for name, value in entry["fields"].items():
         text = json.dumps(value, ensure_ascii=False)
@@ -44,6 +46,13 @@ def _print_entry(entry: dict[str, Any], full: bool) -> None:
         say(f"{'':6}{name}: {text}")
     for name, why in entry.get("unopened", {}).items():
         say(f"{'':6}{name}: ({why})")
+
+
+def _time_of_day(at: str | None, ts: str) -> str:
+    """When the writer says that it happened, in UTC. A journal may be recorded much later."""
+    with suppress(ValueError, OverflowError):
+        return f"{datetime.fromisoformat(at or ts).astimezone(UTC):%H:%M:%S.%f}"[:-3]
+    return ts[11:23]
 
 
 def _word(value: object) -> str:

@@ -11,7 +11,7 @@ from bitexact_cli.output import progress
 
 def export_pack(api: Api, ref: str, path: Path, attribution: Params) -> None:
     """The file appears whole or not at all, and only its owner can read it."""
-    if path.exists() and not path.is_file():
+    if str(path) == "-" or (path.exists() and not path.is_file()):
         raise CommandError(f"{path} is not a regular file; give the name of a file to write")
     try:
         # The file is opened first, so that an export which cannot be saved is not on the record.

@@ -172,17 +172,34 @@ def test_an_invalid_last_event_still_ends_its_source_but_a_torn_one_does_not():
         (line(run="a/b"), None),
         (line(run="loan-42\n"), None),
         (line(run=None), None),
-        (line(source="9F2C4E6A8B0D1F35"), "loan-42"),
-        (line(seq=-1), "loan-42"),
-        (line(seq=True), "loan-42"),
-        (line(seq=2**53), "loan-42"),
-        (line(seq=31).partition(b'1,"at"')[0], "loan-42"),
+        (line(exec=None, seq=-1), "loan-42"),
+        (line(kind="refused", meta={"workflow": ""}), "loan-42"),
     ],
 )
 def test_a_line_without_a_usable_id_becomes_a_refusal(data, run):
     header, _ = replacement(data)
     assert (header.kind, header.run) == ("refused", run)
     assert replacement(data)[0] == header
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        line(source="9F2C4E6A8B0D1F35"),
+        line(seq=-1),
+        line(seq=True),
+        line(seq=2**53),
+        line(seq=31).partition(b'1,"at"')[0],
+    ],
+)
+def test_a_line_that_names_its_execution_but_has_no_usable_id_is_a_gap_there(data):
+    header, _ = replacement(data)
+    assert (header.kind, header.run, header.exec) == ("gap", IDS["run"], IDS["exec"])
+    assert (header.source, header.seq, header.end) == (
+        hashlib.sha256(data).hexdigest()[:16],
+        0,
+        True,
+    )
 
 
 @given(st.data())

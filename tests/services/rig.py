@@ -164,7 +164,8 @@ async def running_rig(backends, **overrides):
         key = load_recorder_key(settings)
         recorder = Recorder(settings, database, bus, key)
         local = ADMIN_TOKEN, Caller("test", Role.ADMIN)
-        viewer = ViewerApi(database, bus, [key.public.vkey], {"store": database.is_ready}, local)
+        trusting = settings.model_copy(update={"trusted_keys": [key.public.vkey]})
+        viewer = ViewerApi(trusting, database, bus, {"store": database.is_ready}, local)
         headers = {"Authorization": f"Bearer {ADMIN_TOKEN}", "X-BitExact-Action": "test"}
         async with (
             recorder.running(),

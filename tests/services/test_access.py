@@ -130,6 +130,8 @@ async def test_bad_input_gets_a_message_and_never_a_crash(rig):
     await rig.send(Source("job").whole())
     requests = [
         ("GET", "runs?limit=0", None, 422),
+        ("GET", "runs?subject=application-88213", None, 422),
+        ("GET", "runs/job/verify?expect_key=abc", None, 422),
         ("GET", "runs?cursor=x", None, 422),
         ("GET", f"runs?cursor={2**64}", None, 422),
         ("GET", "runs?since=01/02/2026", None, 400),

@@ -248,6 +248,18 @@ async def test_a_spool_that_stops_is_declared_unless_it_signed_off(backends):
         assert (await rig.get("ledgers/hosts/verify"))["exit_code"] == 0
 
 
+async def test_forged_batches_do_not_keep_a_spool_alive(backends):
+    async with running_rig(backends, spool_silence_s=0.7) as rig, rig.host() as host:
+        await host.send(0, Source().whole())
+        forged = host.batch(1, host.commit(Source().whole()), key=new_key(host.name))
+
+        async def declared():
+            await host.deliver(*forged)
+            return await rig.noted("spool_stopped")
+
+        await until(declared, "the declaration")
+
+
 async def test_a_batch_that_breaks_the_recorder_is_refused_and_its_neighbours_are_not(
     rig, monkeypatch
 ):

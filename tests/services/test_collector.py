@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from bitexact_collector.service import open_collector
+from bitexact_collector.spool_file import SpoolFile
 from bitexact_protocol.limits import MAX_VALUE_BYTES
 from bitexact_runtime.bus.local import LocalBus
 from bitexact_runtime.errors import SetupError
@@ -212,6 +213,16 @@ async def test_a_clean_stop_signs_off(backends):
     async with running_rig(backends) as rig:
         await rig.send(Source().whole())
     assert backends.sql("SELECT state, next_number FROM spools") == [("closed", 1)]
+
+
+async def test_a_spool_that_still_holds_a_batch_keeps_its_id_and_numbers():
+    async with open_collector(Settings(), LocalBus(), 0) as collector:
+        await collector.accept(ndjson(Source().whole()))
+    path, host = Settings().home / "spool.sqlite3", collector.key.public.name
+    with closing(SpoolFile(path, host)) as before:
+        before.retire()
+    with closing(SpoolFile(path, host)) as after:
+        assert (after.id, after.next_number) == (before.id, 1)
 
 
 async def test_a_spool_has_one_collector_and_a_later_version_s_is_left_alone():

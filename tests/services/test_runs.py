@@ -276,3 +276,82 @@ async def test_time_never_goes_back_along_a_chain(rig, monkeypatch):
 
     assert len(await until(times, "the entries")) == 1
     assert (await rig.verdict(run.run)).exit_code == 0
+
+
+async def test_a_run_whose_opening_never_came_is_sealed_with_a_gap(rig):
+    worker, improvised = Source("joined"), Source("proxied", execution=None)
+    await rig.send([worker.call(), worker.leaving(), improvised.call(end=True)])
+    for name in ("joined", "proxied"):
+        await rig.post(f"runs/{name}/seal")
+
+    assert gaps(await rig.entries("joined")) == [{"cause": "opening_lost"}]
+    assert [(await rig.verdict(name)).exit_code for name in ("joined", "proxied")] == [3, 0]
+
+
+async def test_only_the_opener_s_end_gives_the_run_its_status(rig):
+    run = Source()
+    await rig.send([run.opening(), run.ending(status="error", shared=True), run.worker().ending()])
+    assert (await rig.get(f"runs/{run.run}"))["status"] == "error"
+
+
+async def test_a_register_with_the_longest_name_can_be_read(rig):
+    await rig.send(Source().whole(workflow="\u8cb8" * 85))
+    assert kinds(await rig.ledger("register/" + "%E8%B2%B8" * 85)) == ["registered"]
+
+
+async def test_a_cause_far_back_in_a_long_run_is_resolved(rig):
+    run = Source()
+    await rig.send([run.opening(), *(run.event("context") for _ in range(1100))])
+    await rig.send([run.event("context", caused_by=f"{run.source}:1")])
+
+    (entry,) = (await rig.get(f"runs/{run.run}/entries", cursor=1101))["entries"]
+    assert entry["caused_by_step"] == 1
+
+
+@pytest.mark.slow
+async def test_a_backlog_of_a_worker_s_events_is_not_sealed_off(backends):
+    async with running_rig(backends, seal_wait_s=0.05, missing_batch_wait_s=30) as rig:
+        run = Source()
+        worker = run.worker()
+        backlog = [worker.event("context") for _ in range(40_000)]
+        await rig.send([run.opening(), run.ending(shared=True), *backlog, worker.leaving()])
+        await rig.sealed(run.run)
+
+        assert (await rig.verdict(run.run)).exit_code == 0
+
+
+@pytest.mark.slow
+async def test_one_id_used_thousands_of_times_and_thousands_of_workers_block_nothing(rig):
+    crowded = Source()
+    workers = [crowded.worker() for _ in range(8000)]
+    await rig.send([e for _ in range(8000) for e in Source("nightly", execution=None).whole(0)])
+    await rig.send([crowded.opening(), *(worker.event("context") for worker in workers)])
+    await rig.send([*(worker.leaving() for worker in workers), crowded.ending()])
+
+    assert (await rig.get("runs/nightly"))["executions"] == 8000
+    verdict = await rig.verdict(crowded.run)
+    assert (verdict.exit_code, verdict.sealed) == (0, True)
+
+
+@pytest.mark.slow
+async def test_any_odd_sequence_of_valid_events_gives_runs_that_verify(rig):
+    chance, events = random.Random(7), []
+    for _ in range(25):
+        first = Source()
+        sources = [first, first.worker(), first.worker(), Source(first.run, execution=None)]
+        for _ in range(chance.randint(1, 14)):
+            source = chance.choice(sources)
+            source.seq += chance.random() < 0.1
+            dead = {"source": chance.choice(sources).source, "last": chance.randint(0, 4)}
+            kind, meta = chance.choice(
+                [("run_meta", {}), ("run_end", {}), ("context", {}), ("source_gone", dead)]
+            )
+            events.append(source.event(kind, meta, end=chance.random() < 0.4 or None))
+    chance.shuffle(events)
+    for start in range(0, len(events), 40):
+        await rig.send(events[start : start + 40])
+
+    for run in (await rig.get("runs", limit=1000))["runs"]:
+        await rig.post(f"runs/{run['ref']}/seal")
+        assert (await rig.verdict(run["ref"])).failures == []
+    assert (await rig.long_task("POST", "reindex"))["corrected"] == 0

@@ -1,5 +1,7 @@
 """Finding runs, and the index behind it."""
 
+import asyncio
+
 from bitexact_protocol.messages import facts, subjects
 from bitexact_store.facts import read_facts
 from tests.support.events import Source
@@ -120,6 +122,21 @@ async def test_reindexing_gives_the_live_index_again_from_the_chains(rig):
     )
     assert await rig.long_task("POST", "reindex") == {"runs": 4, "corrected": 3}
     assert await rig.get("runs") == live
+
+
+async def test_reindexing_while_runs_are_recorded_loses_none_of_it(rig):
+    run = Source("job")
+
+    async def record():
+        for _ in range(15):
+            await rig.send([run.event("gap"), *Source().whole()])
+
+    recording = asyncio.create_task(record())
+    while not recording.done():
+        await rig.long_task("POST", "reindex")
+
+    assert (await rig.get("runs/job"))["gaps"] == 15
+    assert await rig.long_task("POST", "reindex") == {"runs": 16, "corrected": 0}
 
 
 async def test_facts_applied_twice_change_nothing(rig):

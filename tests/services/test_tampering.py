@@ -144,3 +144,23 @@ async def test_another_pinned_key_fails_the_run_and_the_audit(rig, run):
     assert (await rig.get("runs/job/verify", expect_recorder_key=pin))["exit_code"] == 2
     result = await rig.long_task("GET", f"log/audit?expect_recorder_key={pin}")
     assert (result["pinned"], result["audit"]["faults"]) == (False, 1)
+
+
+async def test_the_audit_does_not_pass_leaves_that_nothing_vouches_for(rig, run):
+    await rig.tamper("DELETE FROM checkpoints WHERE size > 1")
+    audit = await rig.audit()
+    assert (audit["faults"], audit["unsigned_leaves"]) == (0, audit["leaves"] - 1)
+
+    await rig.tamper("DELETE FROM checkpoints")
+    assert await findings(rig) == [(None, None, "no checkpoint vouches for the log")]
+
+
+async def test_a_store_rolled_back_whole_is_caught_by_the_checkpoint_kept_outside_it(rig, run):
+    await rig.tamper(
+        "DELETE FROM checkpoints WHERE size > 1",
+        "DELETE FROM log_leaves WHERE position > 0",
+        "DELETE FROM entries WHERE chain_id > 1",
+        "DELETE FROM chains WHERE id > 1",
+    )
+    ((_, _, cause),) = await findings(rig)
+    assert "kept outside" in cause

@@ -12,6 +12,7 @@ from bitexact_protocol.messages.commands import Actor, Export, RejectedError, Se
 from bitexact_recorder.writer import DeposedError, ForkedLogError, Writer
 from bitexact_runtime.commands import send_command
 from bitexact_runtime.errors import SetupError
+from bitexact_runtime.kept_checkpoint import KeptCheckpoint
 from bitexact_runtime.keyfiles import load_recorder_key, new_key
 from bitexact_runtime.settings import Settings
 from bitexact_store.writer_lock import try_writer_lock
@@ -29,11 +30,11 @@ async def stopped(backends):
         await rig.send(Source("job").whole())
     settings = Settings(**backends.settings)
     async with open_database(settings) as database:
-        yield database, load_recorder_key(settings)
+        yield database, load_recorder_key(settings), KeptCheckpoint(settings)
 
 
 async def test_the_lock_has_one_holder_at_a_time(stopped):
-    database, _ = stopped
+    database, *_ = stopped
     async with try_writer_lock(database) as first, try_writer_lock(database) as second:
         assert (first is None, second is None) == (False, True)
 
@@ -61,6 +62,7 @@ async def test_leaves_that_a_dead_recorder_left_unsigned_are_signed_by_the_next(
     [
         "UPDATE log_leaves SET leaf = (SELECT leaf FROM log_leaves WHERE position = 0)",
         "DELETE FROM log_leaves WHERE position = 2",
+        "DELETE FROM checkpoints",
         "UPDATE checkpoints SET note = (SELECT leaf FROM log_leaves WHERE position = 0)",
     ],
 )
@@ -80,6 +82,24 @@ async def test_a_running_recorder_notices_a_store_that_went_back_in_time(stopped
     )
     with pytest.raises(ForkedLogError):
         await writer.take_over()
+
+
+async def test_a_history_rewritten_behind_an_older_checkpoint_is_not_signed(stopped, backends):
+    backends.tamper(
+        "DELETE FROM checkpoints WHERE size > 1",
+        "UPDATE log_leaves SET leaf = (SELECT leaf FROM log_leaves WHERE position = 0)",
+    )
+    with pytest.raises(ForkedLogError, match="set that file aside"):
+        await Writer(*stopped).take_over()
+
+
+async def test_a_new_store_may_take_an_old_one_s_place(embedded):
+    for _ in range(2):
+        async with running_rig(embedded) as rig:
+            await rig.send(Source("job").whole())
+            assert (await rig.verdict("job")).exit_code == 0
+            assert (await rig.audit())["findings"] == []
+        (embedded.home / "store.sqlite3").unlink()
 
 
 async def test_a_store_keeps_to_its_recorder_s_key(stopped, backends):

@@ -29,8 +29,14 @@ def reordered(value):
 )
 def test_a_pack_that_was_zipped_again(method, level):
     draft = Draft(whole_run())
-    files = draft.files() | {"data/": b"", "data/chains/": b"", "__MACOSX/._data": b"\0"}
+    files = draft.files() | {"data/": b"", "data/chains/": b""}
     assert verify(zipped(sorted(files.items(), reverse=True), method, level)) == verify(draft)
+
+
+def test_a_file_that_an_archiver_added_is_named_as_unsigned():
+    verdict = verify(zipped(Draft(whole_run()).files() | {"__MACOSX/._data": b"\0"}))
+    assert (verdict.exit_code, verdict.unsigned_files) == (0, ["__MACOSX/._data"])
+    assert "'__MACOSX/._data' is not covered by the signature" in describe(verdict)
 
 
 def test_a_bag_with_more_manifests_and_files():

@@ -1,5 +1,6 @@
 """`verify` and `export`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -30,14 +31,23 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Verify a run. Exits 0 if it is good, 2 if it fails, and 3 if it has declared gaps."""
-    from bitexact_cli.api import connect, segment
+    import zipfile
+
+    from bitexact_cli.api import NotFoundError, connect, segment
     from bitexact_cli.verdicts import Terms, conclude, verify_file, verify_in_store
 
     terms = Terms(expect_recorder_key, expect_host_key, allow_gaps, require_sealed)
-    if run.lower().endswith(".zip") and Path(run).exists():
+    is_named_as_a_pack = run.lower().endswith(".zip")
+    if os.path.isfile(run) and (is_named_as_a_pack or zipfile.is_zipfile(run)):
         conclude(verify_file(Path(run), terms), as_json=as_json)
     with connect() as api:
-        verdict = verify_in_store(api, f"runs/{segment(api.find_run(run)['ref'])}", terms)
+        try:
+            ref = api.find_run(run)["ref"]
+        except NotFoundError:
+            if is_named_as_a_pack:
+                raise NotFoundError(f"there is no file {run}, and no run of that name") from None
+            raise
+        verdict = verify_in_store(api, f"runs/{segment(ref)}", terms)
     conclude(verdict, as_json=as_json)
 
 

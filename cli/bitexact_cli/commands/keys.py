@@ -56,7 +56,7 @@ def recorder_key(
     # Only a new embedded store will take up a key that is made now.
     elsewhere = settings.url or settings.database_url or settings.embedded_store.exists()
     if elsewhere and not path.exists():
-        raise CommandError(f"there is no key at {path}; run this on the recorder's host")
+        raise CommandError(f"there is no key at {path}; run this where the recorder has run")
     forms = _forms(load_recorder_key(settings).public)
     if as_json:
         print_json(forms)

@@ -86,6 +86,8 @@ def audit(expect_recorder_key: RecorderKeys = None, as_json: Json = False) -> No
             f"{counted(found['leaves'], 'leaf', 'leaves')}, {counted(found['chains'], 'chain')}, "
             f"{counted(found['entries'], 'entry', 'entries')}"
         )
+        if found["unsigned_leaves"]:
+            say(f"  no checkpoint covers the newest {found['unsigned_leaves']:,} of the leaves yet")
         for finding in found["findings"]:
             step = "" if finding["step"] is None else f", step {finding['step']}"
             say(f"  {finding['chain'] or 'the log'}{step}: {finding['cause']}")

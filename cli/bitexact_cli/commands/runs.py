@@ -62,7 +62,8 @@ def list_runs(
         heading = ["RUN", "OPENED", "WORKFLOW", "SUBJECT", "ENTRIES", "STATE"]
         print_table([*heading, "MATCHED"] if find else heading, [_row(r, bool(find)) for r in runs])
     else:
-        note("no runs match" if any(params.values()) else "no runs yet; `bitexact demo` makes one")
+        filtered = any(value is not None for value in params.values())
+        note("no runs match" if filtered else "no runs yet; `bitexact demo` makes one")
     if not complete:
         note(f"these are the newest {limit}; --limit 0 lists all")
 

@@ -1,5 +1,6 @@
 """The demo's steps. Each is real, and the tour fails if one ends otherwise than it should."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from secrets import token_hex
 from time import monotonic, sleep
 from typing import Any
 
+from bitexact._settings import journal_folder
 from bitexact_cli.api import Api, NotFoundError, connect, segment
 from bitexact_cli.chain_view import print_entries
 from bitexact_cli.demo.agent import CREDIT_SCORE
@@ -26,6 +28,8 @@ _FORGED_SCORE = CREDIT_SCORE - 200
 
 
 def give_tour(folder: Path | None) -> None:
+    if journal_folder() is None:  # With nothing running, the agent's events could go nowhere.
+        del os.environ["BITEXACT_JOURNAL"]
     folder = folder or load_settings().private_home() / "demo"
     folder.mkdir(parents=True, exist_ok=True)
     run_id = f"demo-loan-{token_hex(3)}"

@@ -1,6 +1,5 @@
 """Every service in one process: for `bitexact up`, or for the length of one command."""
 
-import asyncio
 import os
 import pwd
 import socket
@@ -14,6 +13,7 @@ from bitexact._settings import journal_folder
 from bitexact_cli.output import note
 from bitexact_cli.wiring.backends import open_bus, open_database, recorder_key_for
 from bitexact_cli.wiring.endpoints import Endpoints
+from bitexact_collector.living_journals import journals_in
 from bitexact_collector.service import Collector, open_collector
 from bitexact_collector.spool import SpoolUnavailableError
 from bitexact_protocol.messages.commands import Actor, EnrolHost
@@ -28,6 +28,7 @@ from bitexact_runtime.settings import Settings
 from bitexact_runtime.store import prepare_store
 from bitexact_runtime.tasks import eventually
 from bitexact_store.database import Database
+from bitexact_store.log import read_recorder_key
 from bitexact_store.tables import host_keys
 from bitexact_viewer_api.roles import Caller, Role
 from bitexact_viewer_api.service import ViewerApi
@@ -55,6 +56,7 @@ class _Process:
         if not await eventually(self.bus.is_connected, _PATIENCE_S):
             raise SetupError("nothing answers at BITEXACT_NATS_URL")
         recorder = Recorder(self.settings, self.database, self.bus, key)
+        recorder.seals_on_time = False  # Until the journals and the spool have been taken in.
         self.recorder_key = key.public.vkey
         await self.stack.enter_async_context(recorder.running())
 
@@ -74,8 +76,10 @@ class _Process:
         collector = await self.stack.enter_async_context(opening)
         await self._enrol(collector.key.public.vkey)
         await self.stack.enter_async_context(collector.publishing())
-        with suppress(SpoolUnavailableError):  # The journals stay, until the spool has room.
+        try:
             await collector.take_in_journals()
+        except SpoolUnavailableError as error:
+            log.warning("journals_left_waiting", cause=str(error))
         return collector
 
     async def start_api(self, listener: socket.socket, *, indexing: bool) -> str:
@@ -86,7 +90,8 @@ class _Process:
         trusted = self.settings.trusted_keys or list(filter(None, [self.recorder_key]))
         token = new_secret()
         local = token, Caller(_local_principal(), Role.ADMIN)
-        api = ViewerApi(self.database, self.bus, trusted, checks, local)
+        settings = self.settings.model_copy(update={"trusted_keys": trusted})
+        api = ViewerApi(settings, self.database, self.bus, checks, local)
         if indexing:
             await self.stack.enter_async_context(api.indexing())
         await self.stack.enter_async_context(serving(api.app, listener))
@@ -113,12 +118,13 @@ async def all_services(
     settings: Settings, api: socket.socket, door: socket.socket
 ) -> AsyncIterator[Endpoints]:
     async with _process(settings) as process:
-        await process.start_recorder()
+        recorder = await process.start_recorder()
         collector = await process.start_collector(_PATIENCE_S)
         await process.stack.enter_async_context(collector.watching())
         token = await process.start_api(api, indexing=True)
         await process.stack.enter_async_context(serving(collector.app, door))
         await collector.drain(_BACKLOG_S)
+        recorder.seals_on_time = True
         yield Endpoints(url_of(api), url_of(door), token)
 
 
@@ -139,21 +145,26 @@ async def services_for_a_command(
 
 
 async def _record_backlog(process: _Process) -> None:
+    settings, folder = process.settings, journal_folder()
+    has_journals = folder is not None and bool(journals_in(folder))
+    async with process.database.read() as tx:
+        is_claimed = await read_recorder_key(tx) is not None
+    # A passing command must not bind a cluster's new store to its own key, and beside a
+    # cluster's own services it must not enrol a host or take a spool.
+    if settings.database_url and not (is_claimed or has_journals):
+        return
     recorder = await process.start_recorder()
-    # Beside a cluster's own services, a passing command must not enrol a host or take a spool.
-    if process.settings.nats_url and not (recorder.active and await _has_journals()):
+    if settings.nats_url and not (recorder.active and has_journals):
         return
     collector = await process.start_collector(patience_s=0)
-    await collector.drain()
-    if process.settings.seal_wait_s < _SETTLE_S:
+    with suppress(SpoolUnavailableError):
+        await collector.copy_living_journals()
+    if not await collector.drain():
+        note("some events are not recorded yet, so a run may be missing or cut short here")
+        return
+    recorder.seals_on_time = True
+    if settings.seal_wait_s < _SETTLE_S:
         await eventually(recorder.has_sealed_closing_runs, _SETTLE_S)
-    if await _has_journals() and not os.environ.get("BITEXACT_COLLECTOR_URL"):
-        note("an agent is still running; its runs appear once it exits, or with `bitexact up`")
-
-
-async def _has_journals() -> bool:
-    folder = journal_folder()
-    return folder is not None and await asyncio.to_thread(lambda: any(folder.glob("v1-*")))
 
 
 def _local_principal() -> str:

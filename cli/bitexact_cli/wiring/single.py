@@ -61,7 +61,7 @@ async def viewer_api(settings: Settings, listener: socket.socket) -> AsyncIterat
     _require_cluster(settings)
     async with open_database(settings) as database, open_bus(settings) as bus:
         # Reading and verifying need no bus, so its outage leaves the API ready.
-        service = ViewerApi(database, bus, settings.trusted_keys, {"store": database.is_ready})
+        service = ViewerApi(settings, database, bus, {"store": database.is_ready})
         async with serving(service.app, listener):
             await prepare_store(database, math.inf)
             async with service.indexing():

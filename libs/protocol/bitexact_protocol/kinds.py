@@ -25,6 +25,7 @@ SPOOL_RESUMED = "recorder.spool_resumed"
 
 EVENTS_LOST = "events_lost"
 SOURCE_ABANDONED = "source_abandoned"
+OPENING_LOST = "opening_lost"
 
 # These state who a run is and whom it acts for.
 IDENTIFYING = frozenset({RUN_META, IDENTITY})

@@ -21,14 +21,15 @@ class _Ids(msgspec.Struct):
     source: Any = None
     seq: Any = None
     end: Any = None
+    kind: Any = None
 
 
 _SCANNED_BYTES = 512
-_ID = re.compile(rb'"(run|exec|source|seq)"\s*:\s*(?:"([\w.-]*)"|(\d{1,16})(?=\s*[,}]))')
+_ID = re.compile(rb'"(run|exec|source|seq|kind)"\s*:\s*(?:"([\w.-]*)"|(\d{1,16})(?=\s*[,}]))')
 
 
 def stand_in(line: bytes, error: FormatError, at: str) -> Event:
-    """A gap under the line's own id or, where it has none, a refusal.
+    """A gap in the line's run, under its own id if it has one; or else a refusal.
 
     The line's content is left out, since no capture policy could be applied to it.
     """
@@ -44,14 +45,15 @@ def stand_in(line: bytes, error: FormatError, at: str) -> Event:
         meta={"cause": cause, "where": COLLECTOR},
         fields={"detail": msgspec.Raw(msgspec.json.encode(detail | error.detail))},
     )
-    if is_random_id(ids.source) and is_seq(ids.seq):
+    has_id = is_random_id(ids.source) and is_seq(ids.seq)
+    if has_id:
         members.source, members.seq, members.end = ids.source, ids.seq, ids.end is True
-        if members.run is not None:
-            members.kind = kinds.GAP
-            members.exec = ids.exec if is_random_id(ids.exec) else None
     else:
-        # An id taken from the line keeps a resent line from being refused twice.
+        # An id taken from the line keeps a resent line from being declared twice.
         members.source, members.seq, members.end = digest[:16], 0, True
+    execution = ids.exec if is_random_id(ids.exec) else None
+    if members.run and ids.kind != kinds.REFUSED and (has_id or execution):
+        members.kind, members.exec = kinds.GAP, execution
     return Event(members, {})
 
 

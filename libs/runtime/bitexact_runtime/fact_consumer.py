@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 
-import msgspec
 import sqlalchemy as sa
 from prometheus_client import Gauge
 
-from bitexact_protocol.messages.facts import Fact, decode_facts
+from bitexact_protocol.messages.facts import Fact
 from bitexact_runtime.bus import FACTS, Bus
 from bitexact_runtime.tasks import keep_running
 from bitexact_store.database import Database, Transaction
@@ -28,7 +27,8 @@ _position = Gauge("bitexact_consumer_position", "The last fact applied", ["consu
 class FactConsumer:
     """Applies each fact once, in order, saving its position with its effect.
 
-    The stream is only a short cut. Wherever it has a hole, or is down, the table is read.
+    The stream says when to look, and the table is what is read: a message may be lost or forged,
+    or be another store's.
     """
 
     def __init__(self, database: Database, name: str, apply: Apply) -> None:
@@ -52,7 +52,7 @@ class FactConsumer:
             target = await newest_position(tx)
             position = await tx.scalar(self._saved_position()) or 0
         while position < target:
-            position, before = await self._advance([]), position
+            position, before = await self._advance(), position
             if position == before:
                 return
 
@@ -77,15 +77,12 @@ class FactConsumer:
                 for delivery in deliveries:
                     await delivery.ack()
                 if deliveries:
-                    await self._advance([f for d in deliveries for f in _readable(d.data)])
+                    await self.catch_up()
                     await asyncio.sleep(_GATHER_S)
 
-    async def _advance(self, offered: Sequence[Fact]) -> int:
+    async def _advance(self) -> int:
         async with self.exclusive() as (tx, position):
-            facts = [fact for fact in offered if fact.position > position]
-            if not await _follow_on(tx, position, facts):
-                facts = await read_facts(tx, position, _FACTS_PER_TRANSACTION)
-            if facts:
+            if facts := await read_facts(tx, position, _FACTS_PER_TRANSACTION):
                 await self._apply(tx, facts)
                 position = facts[-1].position
                 await tx.update(consumers, [(self._name, position)])
@@ -94,20 +91,3 @@ class FactConsumer:
 
     def _saved_position(self) -> sa.Select[int]:
         return sa.select(consumers.c.position).where(consumers.c.name == self._name)
-
-
-async def _follow_on(tx: Transaction, position: int, facts: Sequence[Fact]) -> bool:
-    """Whether these are the next facts, with no hole, and of this store: a broker outlives one."""
-    last = position + len(facts)
-    return (
-        bool(facts)
-        and [fact.position for fact in facts] == list(range(position + 1, last + 1))
-        and await read_facts(tx, last - 1, 1) == [facts[-1]]
-    )
-
-
-def _readable(message: bytes) -> list[Fact]:
-    try:
-        return decode_facts(message)
-    except msgspec.DecodeError:
-        return []

@@ -28,7 +28,7 @@ def _postgres_url(url: str) -> str:
 
 
 class Settings(BaseSettings):
-    """docs/settings.md describes each."""
+    """docs/running.md describes each."""
 
     model_config = SettingsConfigDict(env_prefix="BITEXACT_", env_ignore_empty=True, frozen=True)
 

@@ -31,6 +31,8 @@ class Finding(msgspec.Struct):
 
 class Audit(msgspec.Struct):
     leaves: int = 0
+    # Leaves after the newest checkpoint. A working recorder signs them within moments.
+    unsigned_leaves: int = 0
     checkpoints: int = 0
     chains: int = 0
     entries: int = 0
@@ -88,6 +90,7 @@ async def _audit_tree(
     async def check_checkpoints() -> None:
         while row := await checkpoints.take_if(lambda row: row.size <= frontier.size):
             audit.checkpoints += 1
+            audit.unsigned_leaves = 0
             try:
                 if Checkpoint.open(row.note, key) != Checkpoint(key.name, row.size, frontier.root):
                     audit.fault(f"the leaves do not lead to the checkpoint of size {row.size}")
@@ -103,10 +106,13 @@ async def _audit_tree(
             if nodes.get((tier, place)) != hash_:
                 audit.fault(f"stored hash {place} of the log's tier {tier} is wrong or gone")
         audit.leaves += 1
+        audit.unsigned_leaves += 1
         await check_checkpoints()
         report()
     if row := await checkpoints.take_if(lambda _: True):
         audit.fault(f"a checkpoint has {row.size} leaves, and the log only {frontier.size}")
+    if audit.leaves and not audit.checkpoints:
+        audit.fault("no checkpoint vouches for the log")
 
 
 async def _audit_chains(tx: Transaction, audit: Audit, report: Callable[[], None]) -> None:

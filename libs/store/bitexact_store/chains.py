@@ -61,13 +61,13 @@ async def read_entries(
 
 
 async def find_steps(
-    tx: Transaction, chain_id: int, event_ids: Collection[tuple[str, int]]
+    tx: Transaction, chain_id: int, steps: range, event_ids: Collection[tuple[str, int]]
 ) -> dict[tuple[str, int], int]:
-    """The step at which each `source:seq` was recorded, for those that were."""
+    """The step at which each `source:seq` was recorded, for those that were within `steps`."""
     rows = await tx.among(
         event_ids,
         lambda part: sa.select(entries.c.source, entries.c.seq, entries.c.step).where(
-            entries.c.chain_id == chain_id,
+            _within(entries, chain_id, steps),
             entries.c.source.in_({source for source, _ in part}),
             entries.c.seq.in_({seq for _, seq in part}),
         ),

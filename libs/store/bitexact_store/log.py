@@ -29,6 +29,14 @@ async def read_frontier(tx: Transaction, size: int) -> Frontier:
     return Frontier.from_tiles(size, await _read_tiles(tx, [Span(0, size)], size))
 
 
+async def has_root(tx: Transaction, size: int, root: bytes) -> bool:
+    """Whether the log's first `size` leaves make the tree with this root."""
+    try:
+        return (await read_frontier(tx, size)).root == root
+    except DamagedLogError:
+        return False
+
+
 async def prove_leaves(tx: Transaction, leaves: Iterable[int], size: int) -> list[list[bytes]]:
     """An inclusion proof for each leaf, in the tree of the first `size`."""
     proofs = [inclusion_spans(leaf, size) for leaf in leaves]

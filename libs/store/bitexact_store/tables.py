@@ -129,7 +129,7 @@ sources = sa.Table(
     _key("source", sa.Text),
     _key("exec", sa.Text),
     _column("tally", sa.LargeBinary),
-    # 1 until it has ended with every number there, then null.
+    # 1 until it is over with every number there, then null.
     _column("unsettled", sa.Integer, nullable=True),
     _partial_index("sources_unsettled", "run_id", "exec", where="unsettled IS NOT NULL"),
 )
@@ -191,6 +191,7 @@ run_index = sa.Table(
     _column("gaps"),
     _column("late_events"),
     _column("models", sa.Text),
+    _column("opener", sa.Text, nullable=True),
     _column("status", sa.Text, nullable=True),
     _column("workflow", sa.Text, nullable=True),
     _column("version", sa.Text, nullable=True),

@@ -11,6 +11,7 @@ from bitexact._settings import journal_folder
 from bitexact_collector import metrics
 from bitexact_collector.app import collector_app
 from bitexact_collector.intake import Intake, commit_lines
+from bitexact_collector.living_journals import journals_in, whole_lines
 from bitexact_collector.publisher import Publisher
 from bitexact_collector.spool import Spool, SpoolUnavailableError
 from bitexact_collector.spool_file import SpoolBusyError, SpoolFile
@@ -72,9 +73,20 @@ class Collector:
             metrics.journals.inc(taken)
             log.info("journals_taken_in", count=taken)
 
+    async def copy_living_journals(self) -> None:
+        """Record what running agents have journalled, for a collector that they cannot find.
+
+        They will send it again some day, and the recorder will drop it then.
+        """
+        folder = journal_folder()
+        for journal in journals_in(folder) if folder else ():
+            for lines in whole_lines(journal):
+                await self.accept(lines)
+
     async def drain(self, most_s: float = float("inf")) -> bool:
         """Wait for the spool to empty, for as long as it is getting emptier."""
         deadline = monotonic() + most_s
+        await self._spool.settle()
         while (left := self.unconfirmed_batches) and monotonic() < deadline:
             if not await self._shrinks_below(left):
                 break

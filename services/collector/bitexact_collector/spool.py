@@ -43,6 +43,12 @@ class Spool:
         self._next_commit = self._next_commit or asyncio.create_task(self._commit())
         await asyncio.shield(self._next_commit)
 
+    async def settle(self) -> None:
+        """Wait for the commits under way, whose senders may have given up."""
+        await asyncio.sleep(0)
+        async with self._turn:
+            pass
+
     async def read(self, first: int, most_batches: int, most_bytes: int) -> list[Spooled]:
         return await self._call(lambda: self.file.read(first, most_batches, most_bytes))
 

@@ -100,7 +100,10 @@ class SpoolFile:
     def retire(self) -> None:
         """End an empty spool that has signed off. The next start takes a new id."""
         with self._db:
-            self._db.execute("UPDATE spool SET id = NULL, next_number = 0")
+            self._db.execute(
+                "UPDATE spool SET id = NULL, next_number = 0 "
+                "WHERE NOT EXISTS (SELECT 1 FROM batches)"
+            )
 
     def close(self) -> None:
         self._opened.close()

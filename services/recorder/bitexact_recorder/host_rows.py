@@ -20,6 +20,8 @@ class HostRows:
     def __init__(self, tx: Transaction) -> None:
         self.keys: dict[str, list[HostKey]] = {}
         self.spools: dict[SpoolId, Spool] = {}
+        # Those that were asked for. A forged batch loads a spool, and must not keep it alive.
+        self.in_use: dict[SpoolId, Spool] = {}
         self._tx = tx
         self._key_rows, self._spool_rows = TrackedRows(host_keys), TrackedRows(spools)
 
@@ -39,7 +41,8 @@ class HostRows:
 
     def spool(self, id_: SpoolId) -> Spool:
         """A loaded spool, or a new one. Ask only once its host is authenticated."""
-        return self.spools.setdefault(id_, Spool(id_))
+        self.in_use[id_] = self.spools.setdefault(id_, Spool(id_))
+        return self.in_use[id_]
 
     async def save(self) -> None:
         await self._key_rows.save(

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
+from itertools import accumulate
 from time import monotonic
 
 import msgspec
 
 from bitexact_protocol.errors import FormatError
-from bitexact_protocol.limits import MAX_EVENT_BYTES
+from bitexact_protocol.limits import MAX_BATCH_EVENTS, MAX_EVENT_BYTES
 from bitexact_protocol.messages import commands
-from bitexact_protocol.messages.batches import Part, read_part
+from bitexact_protocol.messages.batches import PART_BYTES, Part, read_part
 from bitexact_protocol.messages.commands import Export, Rejected, Reply, Request
 from bitexact_recorder.rules.batches import read_claim
 from bitexact_runtime.bus import TAKE_BYTES, TAKE_MESSAGES, Consumer, Delivery
@@ -21,6 +23,9 @@ _TAKE_WAIT_S = 1.0
 # Few enough that a transaction whose answer has come is hardly kept waiting.
 _EVENTS_PER_TURN = 16
 _QUESTIONS_PER_TRANSACTION = 200
+# Bytes alone would let in ten times as many small events, and a transaction must not outlast
+# the writer's lease.
+_EVENTS_PER_TRANSACTION = 16 * MAX_BATCH_EVENTS
 # A batch whose other parts are this late was cut short. Its collector will send it whole again.
 _PARTS_WAIT_S = 30
 _MAX_PARTS_BYTES = 3 * MAX_EVENT_BYTES
@@ -35,6 +40,7 @@ class Arrival:
         self.unrecordable = False
         # None if not even its note can be read.
         self.claim = read_claim(note, body)
+        self.events = self.claim.batch.count if self.claim else 0
         self.hash = self.claim.hash if self.claim else sha256(note + body).digest()
 
 
@@ -64,9 +70,13 @@ class Inbox:
         self._partial: dict[tuple[bytes, int], _Partial] = {}
         self._filled, self._emptied = asyncio.Event(), asyncio.Event()
 
-    @property
-    def behind(self) -> bool:
-        return self._consumer.behind
+    def shows_backlog(self, taken: Sequence[Arrival]) -> bool:
+        """Whether more waits here or in the stream, or in a spool that sends full batches."""
+        return (
+            bool(self._arrivals)
+            or self._consumer.behind
+            or any(a.events == MAX_BATCH_EVENTS or a.size > PART_BYTES // 2 for a in taken)
+        )
 
     async def fill(self) -> None:
         """Take from the stream once, when there is room."""
@@ -98,7 +108,9 @@ class Inbox:
         if not self._arrivals and not self._questions:
             self._filled.clear()
             await wait_for(self._filled, wait_s)
-        arrivals, self._arrivals = self._arrivals, []
+        totals = accumulate(arrival.events for arrival in self._arrivals)
+        count = sum(total <= _EVENTS_PER_TRANSACTION for total in totals)
+        arrivals, self._arrivals = self._arrivals[:count], self._arrivals[count:]
         self._emptied.set()
         questions: list[Question] = []
         while self._questions and len(questions) < _QUESTIONS_PER_TRANSACTION:

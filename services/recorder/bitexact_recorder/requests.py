@@ -106,6 +106,7 @@ class CommandDesk:
     async def _seal(self, run: Run, actor: Actor) -> Done:
         if run.due_us is None:
             return Done(changed=False)
+        await self.work.runs.load_unsettled([run])
         self.work.book.seal(run, "command", actor)
         return Done()
 

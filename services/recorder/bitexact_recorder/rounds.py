@@ -91,7 +91,7 @@ class Rounds:
         metrics.events.inc(len(entries) - work.book.duplicates)
         metrics.duplicates.inc(work.book.duplicates)
         metrics.log_size.set(self.writer.log_size)
-        for spool in work.hosts.spools.values():
+        for spool in work.hosts.in_use.values():
             self.watch.note(spool, started_s)
         for question, reply in zip(agenda.questions, replies, strict=True):
             _answer(question, reply)
@@ -118,10 +118,9 @@ class Rounds:
 
 async def _meet_deadlines(work: Work, agenda: Agenda) -> None:
     if agenda.horizon_us is not None:
-        await work.runs.load_due(agenda.horizon_us)
-        work.book.seal_due(agenda.horizon_us)
-    # A spool that is loaded by now has just sent a batch.
-    silent = [id_ for id_ in agenda.silent_spools if id_ not in work.hosts.spools]
+        for run in await work.runs.load_due(agenda.horizon_us):
+            work.book.seal(run, run.state.closed_by or "idle")
+    silent = [id_ for id_ in agenda.silent_spools if id_ not in work.hosts.in_use]
     await work.hosts.load_spools(silent)
     for id_ in silent:
         work.hosts.spool(id_).declare_stopped(work.draft)

@@ -1,6 +1,6 @@
 """Reads into a RunBook what its rules will need, and writes the outcome back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import msgspec
 import sqlalchemy as sa
@@ -10,7 +10,7 @@ from bitexact_protocol.names import Execution
 from bitexact_protocol.sources import Tally
 from bitexact_recorder.rows import TrackedRows
 from bitexact_recorder.rules.draft import Entry
-from bitexact_recorder.rules.runs import NO_EXECUTION, Run, RunBook, RunState, is_settled
+from bitexact_recorder.rules.runs import NO_EXECUTION, Run, RunBook, RunState
 from bitexact_store.database import Row, Transaction
 from bitexact_store.tables import runs, sources
 
@@ -54,18 +54,31 @@ class RunRows:
             joining,
             lambda ids: sa.select(runs).where(runs.c.run_id.in_(ids), runs.c.due_us.is_not(None)),
         )
-        await self._admit([*await self._tx.pairs(runs, named), *still_open])
+        self._admit([*await self._tx.pairs(runs, named), *still_open])
         self._admit_tallies(tallies)
 
     async def load(self, execution: Execution) -> Run | None:
-        await self._admit(await self._tx.pairs(runs, [execution]))
+        self._admit(await self._tx.pairs(runs, [execution]))
         return self._book.runs.get(execution)
 
-    async def load_due(self, horizon_us: int) -> None:
-        due = sa.select(runs).where(runs.c.due_us.is_not(None), runs.c.due_us <= horizon_us)
-        await self._admit(
-            await self._tx.all(due.order_by(runs.c.due_us).limit(_SEALS_PER_TRANSACTION))
+    async def load_due(self, horizon_us: int) -> list[Run]:
+        """The runs that were due by then and still are, ready to be sealed."""
+        query = sa.select(runs).where(runs.c.due_us.is_not(None), runs.c.due_us <= horizon_us)
+        rows = await self._tx.all(query.order_by(runs.c.due_us).limit(_SEALS_PER_TRANSACTION))
+        self._admit(rows)
+        loaded = (self._book.runs[row.run_id, row.exec] for row in rows)
+        due = [run for run in loaded if run.due_us is not None and run.due_us <= horizon_us]
+        await self.load_unsettled(due)
+        return due
+
+    async def load_unsettled(self, to_seal: Sequence[Run]) -> None:
+        rows = await self._tx.pairs(
+            sources,
+            [run.execution for run in to_seal],
+            key=(sources.c.run_id, sources.c.exec),
+            where=sources.c.unsettled.is_not(None),
         )
+        self._admit_tallies(rows)
 
     async def save(self) -> None:
         touched = self._book.runs.values()
@@ -75,30 +88,20 @@ class RunRows:
         await self._sources.save(
             self._tx,
             [
-                (run_id, source, execution, _encode(tally), None if is_settled(tally) else 1)
+                (run_id, source, execution, _encode(tally), None if source in run.settled else 1)
                 for (run_id, execution), run in self._book.runs.items()
                 for source, tally in run.tallies.items()
             ],
         )
 
-    async def _admit(self, rows: Sequence[Row]) -> None:
-        unsealed: list[tuple[str, str]] = []
-        for run_id, execution, opened_us, state, due_us in self._runs.unseen(rows):
+    def _admit(self, rows: Sequence[Row]) -> None:
+        oldest_first = sorted(self._runs.unseen(rows), key=lambda row: row.opened_us)
+        for run_id, execution, opened_us, state, due_us in oldest_first:
             self._book.admit(
                 Run(Execution(run_id, execution), opened_us, _decode_state(state), due_us)
             )
-            if due_us is not None:
-                unsealed.append((run_id, execution))
-        self._admit_tallies(await self._read_unsettled(unsealed))
-
-    async def _read_unsettled(self, executions: Collection[tuple[str, str]]) -> list[Row]:
-        return await self._tx.pairs(
-            sources,
-            executions,
-            key=(sources.c.run_id, sources.c.exec),
-            where=sources.c.unsettled.is_not(None),
-        )
 
     def _admit_tallies(self, rows: Sequence[Row]) -> None:
-        for run_id, source, execution, tally, _ in self._sources.unseen(rows):
-            self._book.runs[run_id, execution].tallies[source] = _decode_tally(tally)
+        for run_id, source, execution, tally, unsettled in self._sources.unseen(rows):
+            run = self._book.runs[run_id, execution]
+            self._book.admit_source(run, source, _decode_tally(tally), settled=not unsettled)

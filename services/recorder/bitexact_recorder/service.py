@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from time import monotonic
 
 from bitexact_protocol.keys import Signer
@@ -11,12 +12,14 @@ from bitexact_recorder import metrics
 from bitexact_recorder.host_rows import read_open_spools
 from bitexact_recorder.inbox import Inbox
 from bitexact_recorder.rounds import Agenda, Rounds
+from bitexact_recorder.rules.pace import Pace
 from bitexact_recorder.rules.runs import Waits
 from bitexact_recorder.rules.spools import Watch
 from bitexact_recorder.run_rows import earliest_due_us
 from bitexact_recorder.writer import ForkedLogError, Writer, claim_store
 from bitexact_runtime.bus import BATCHES, Bus
 from bitexact_runtime.clock import now_us
+from bitexact_runtime.kept_checkpoint import KeptCheckpoint
 from bitexact_runtime.logs import log
 from bitexact_runtime.settings import Settings
 from bitexact_runtime.tasks import keep_running
@@ -35,10 +38,12 @@ def _us(seconds: float) -> int:
 class Recorder:
     def __init__(self, settings: Settings, database: Database, bus: Bus, signer: Signer) -> None:
         self._settings, self._database, self._bus, self._signer = settings, database, bus, signer
-        self._writer = Writer(database, signer)
+        self._writer = Writer(database, signer, KeptCheckpoint(settings))
         self._waits = Waits(_us(settings.seal_wait_s), _us(settings.idle_seal_s))
         self._started = False
         self.active = False
+        # Off while the process knows of events that have yet to reach this recorder.
+        self.seals_on_time = True
         self.fault: ForkedLogError | None = None
 
     @asynccontextmanager
@@ -98,27 +103,28 @@ class Recorder:
 
     async def _record(self, inbox: Inbox, watch: Watch) -> None:
         rounds = Rounds(self._writer, self._bus, self._signer, self._waits, watch)
-        reachable_since_s = ticked_s = monotonic()
+        ticked_s = monotonic()
+        pace = Pace(self._settings.seal_wait_s, self._settings.missing_batch_wait_s, ticked_s)
         while True:
             agenda = Agenda(*await inbox.take(_TICK_S))
-            now_s = monotonic()
-            if not await self._bus.is_connected():
-                reachable_since_s = now_s
+            now_s, reachable = monotonic(), await self._bus.is_connected()
+            backlog = inbox.shows_backlog(agenda.arrivals) or watch.is_holding(now_s)
+            pace.observe(now_s, reachable=reachable, backlog=backlog)
+            rounds.waits = replace(self._waits, in_backlog=pace.in_backlog(now_s))
+            if not reachable:
                 watch.excuse_silence(now_s)
-            # A wait counts only while what it waits for could arrive.
-            if now_s - ticked_s >= _TICK_S and (
-                now_s - reachable_since_s >= self._settings.seal_wait_s
-            ):
+            if now_s - ticked_s >= _TICK_S:
                 ticked_s = now_s
-                agenda.horizon_us = await self._horizon(inbox.behind or watch.is_holding(now_s))
+                agenda.horizon_us = await self._horizon(pace.allowance_s(now_s))
                 agenda.silent_spools = watch.silent(now_s)
             if agenda.arrivals or agenda.questions or agenda.horizon_us or agenda.silent_spools:
                 await rounds.hold(agenda)
 
-    async def _horizon(self, backlog: bool) -> int | None:
+    async def _horizon(self, allowance_s: float | None) -> int | None:
         """The time up to which runs are due for their seal, if any is."""
-        # A run's last events may be in the backlog, so it gets as long as a missing batch does.
-        horizon_us = now_us() - (_us(self._settings.missing_batch_wait_s) if backlog else 0)
+        if allowance_s is None or not self.seals_on_time:
+            return None
+        horizon_us = now_us() - _us(allowance_s)
         async with self._database.read() as tx:
             due_us = await earliest_due_us(tx)
         return horizon_us if due_us is not None and due_us <= horizon_us else None

@@ -14,8 +14,16 @@ from bitexact_protocol.note import sign_note
 from bitexact_protocol.tiles import Frontier
 from bitexact_recorder.appender import Counters
 from bitexact_runtime.errors import SetupError
+from bitexact_runtime.kept_checkpoint import KeptCheckpoint
+from bitexact_runtime.logs import log
 from bitexact_store.database import Database, Transaction
-from bitexact_store.log import DamagedLogError, read_checkpoint, read_frontier, read_recorder_key
+from bitexact_store.log import (
+    DamagedLogError,
+    has_root,
+    read_checkpoint,
+    read_frontier,
+    read_recorder_key,
+)
 from bitexact_store.tables import checkpoints, log_leaves, writer
 
 
@@ -47,13 +55,10 @@ async def claim_store(database: Database, key: PublicKey) -> None:
 
 
 class Writer:
-    """Outlives a term, so that it also notices a store that was rolled back under it."""
-
-    def __init__(self, database: Database, signer: Signer) -> None:
-        self._database, self._signer = database, signer
+    def __init__(self, database: Database, signer: Signer, kept: KeptCheckpoint) -> None:
+        self._database, self._signer, self._kept = database, signer, kept
         self._term = 0
         self._frontier = Frontier()
-        self._signed: Checkpoint | None = None
 
     @property
     def log_size(self) -> int:
@@ -66,9 +71,14 @@ class Writer:
             (row,) = await tx.all(sa.select(writer.c.term, writer.c.leaves))
             self._term = row.term
             stored = await self._read_signed(tx)
-            last = max(filter(None, (stored, self._signed)), key=lambda c: c.size, default=None)
-            self._frontier = await _extend(tx, last, row.leaves)
-        self._signed = last
+            if stored is None and row.leaves:  # The empty log is signed before its first leaf.
+                raise ForkedLogError("the log has leaves and no checkpoint")
+            kept = self._kept.read(self._signer.public)
+            if kept and (stored or self.log_size):
+                await self._check_kept(tx, kept)
+            elif kept and kept.size:
+                log.warning("new_store_in_place_of_another", leaves_before=kept.size)
+            self._frontier = await _extend(tx, stored, row.leaves)
         if stored is None or stored.size < self.log_size:
             await self._sign()
 
@@ -96,9 +106,16 @@ class Writer:
     async def _sign(self) -> None:
         checkpoint = Checkpoint(self._signer.public.name, self.log_size, self._frontier.root)
         note = sign_note(checkpoint.text, self._signer)
-        self._signed = checkpoint
+        self._kept.write(note)
         async with self._database.write() as tx:
             await tx.execute(checkpoints.insert().values(size=checkpoint.size, note=note))
+
+    async def _check_kept(self, tx: Transaction, kept: Checkpoint) -> None:
+        if not await has_root(tx, kept.size, kept.root):
+            raise ForkedLogError(
+                f"the log does not extend the checkpoint in {self._kept.path} (if the store was "
+                "restored from a backup on purpose, set that file aside and start again)"
+            )
 
     async def _read_signed(self, tx: Transaction) -> Checkpoint | None:
         row = await read_checkpoint(tx)

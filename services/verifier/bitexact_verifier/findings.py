@@ -51,6 +51,7 @@ class Findings:
         self._failures: dict[Check, list[Failure]] = {check: [] for check in Check}
         self._gaps: list[Gap] = []
         self._absent_parents: list[AbsentParent] = []
+        self._unsigned_files: list[str] = []
         self._runs: list[RunSummary] = []
 
     def fail(
@@ -71,6 +72,10 @@ class Findings:
     def add_absent_parent(self, chain: str, step: int, parent: str) -> None:
         self.counts.absent_parents += 1
         _list(self._absent_parents, AbsentParent(chain, step, _clip(parent)))
+
+    def add_unsigned_file(self, path: str) -> None:
+        self.counts.unsigned_files += 1
+        _list(self._unsigned_files, _clip(path))
 
     def add_run(self, run: RunSummary) -> None:
         self.counts.runs += 1
@@ -97,6 +102,7 @@ class Findings:
             failures=failures,
             gaps=self._gaps,
             absent_parents=self._absent_parents,
+            unsigned_files=self._unsigned_files,
             runs=self._runs,
         )
 

@@ -1,5 +1,6 @@
 """A pack as evidence, and check 1: the bag is complete and valid, and signed as a whole."""
 
+import re
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import islice
@@ -22,6 +23,9 @@ from bitexact_verifier.verdict import Check
 
 _Value = TypeVar("_Value")
 
+_SIGNED_OR_BOOKKEEPING = re.compile(
+    r"data/.*|bagit\.txt|signature\.note|(tag)?manifest-\w+\.txt", re.DOTALL
+)
 _decode_note = msgspec.json.Decoder(str).decode
 _decode_entry = msgspec.json.Decoder(EntryLine).decode
 
@@ -105,6 +109,9 @@ class Pack:
         altered = [(path, self._chain_in(path)) for path in self._bag.altered()]
         self._archive.advance()
         return altered
+
+    def unsigned(self) -> Iterator[str]:
+        return (path for path in self._archive.paths if not _SIGNED_OR_BOOKKEEPING.fullmatch(path))
 
     def _claim(self, claim: ChainClaim) -> ChainClaim:
         if claim.file in self._chain_files:

@@ -37,6 +37,7 @@ def summarise(counts: Counts, failures: Sequence[Failure], pinned: bool) -> str:
         (counts.missing_numbers, "missing number"),
         (counts.absent_parents, "absent fork parent"),
         (counts.partial_ledgers, "partial ledger"),
+        (counts.unsigned_files, "unsigned file"),
     )
     standing = "verified" if pinned else "intact, signer not pinned"
     tail = f", with {', '.join(remarks)}" if remarks else ""
@@ -67,6 +68,8 @@ def _lines(verdict: Verdict) -> Iterator[str]:
         for fork in verdict.absent_parents
     ]
     yield from _section("fork", counts.absent_parents, forks)
+    files = [f"{path!r} is not covered by the signature" for path in verdict.unsigned_files]
+    yield from _section("file", counts.unsigned_files, files)
     if verdict.status == "intact":
         yield "Anyone can sign with a key of their own. Get the recorder's key from its operator,"
         yield "and pin it with --expect-recorder-key."

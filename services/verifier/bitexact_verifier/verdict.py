@@ -66,6 +66,7 @@ class Counts(Struct):
     missing_numbers: int = 0
     absent_parents: int = 0
     partial_ledgers: int = 0
+    unsigned_files: int = 0
     failures: int = 0
     fields: FieldCounts = field(default_factory=FieldCounts)
 
@@ -96,4 +97,6 @@ class Verdict(Struct, frozen=True, kw_only=True):
     failures: list[Failure]
     gaps: list[Gap]
     absent_parents: list[AbsentParent]
+    # Files outside `data/` that are no part of the bag's own bookkeeping. Anyone can add one.
+    unsigned_files: list[str]
     runs: list[RunSummary]

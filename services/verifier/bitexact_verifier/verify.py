@@ -77,6 +77,8 @@ def _check_pack(archive: Archive, trust: Trust, policy: Policy, findings: Findin
     # 1, continued. The bag is valid. Files are hashed as they are read, so this comes last.
     for path, chain in pack.altered():
         findings.fail(Check.BAG, f"{path!r} does not match its checksum in the manifest", chain)
+    for path in pack.unsigned():
+        findings.add_unsigned_file(path)
 
 
 def _check_chains(

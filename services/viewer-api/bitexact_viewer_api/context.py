@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from bitexact_protocol.limits import MAX_SEQ
 from bitexact_protocol.messages.commands import Actor
 from bitexact_runtime.bus import Bus
+from bitexact_runtime.kept_checkpoint import KeptCheckpoint
 from bitexact_store.database import Database
 from bitexact_viewer_api.roles import Caller, Role
 from bitexact_viewer_api.run_index import RunIndex
@@ -23,6 +24,8 @@ class Context:
     index: RunIndex
     tokens: Tokens
     trusted_keys: Sequence[str]
+    # It holds a checkpoint only where the recorder shares this process's home.
+    kept_checkpoint: KeptCheckpoint
 
 
 class Attribution(BaseModel):

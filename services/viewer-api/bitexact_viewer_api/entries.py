@@ -16,6 +16,8 @@ from bitexact_runtime.clock import rfc3339
 from bitexact_store.chains import StoredEntry, find_steps, read_entries, read_heads
 from bitexact_store.database import Transaction
 
+_NEARBY_STEPS = 1000
+
 
 class Entry(msgspec.Struct, kw_only=True, omit_defaults=True):
     step: int
@@ -59,7 +61,10 @@ async def read_page(
     stored = await read_entries(tx, head.id, steps, with_openings=with_content)
     entries = [_present(entry, with_content) for entry in stored]
     causes = {entry.step: cause for entry in entries if (cause := _cause_of(entry))}
-    found = await find_steps(tx, head.id, set(causes.values()))
+    # A cause is nearly always close by, and ids have no index, so the whole chain comes second.
+    nearby = range(first - _NEARBY_STEPS, steps.stop)
+    found = await find_steps(tx, head.id, nearby, set(causes.values()))
+    found |= await find_steps(tx, head.id, range(head.count), set(causes.values()) - found.keys())
     for entry in entries:
         if entry.step in causes:
             entry.caused_by_step = found.get(causes[entry.step])

@@ -37,6 +37,7 @@ class IndexedRun(msgspec.Struct):
     late_events: int = 0
     # One a line.
     models: str = ""
+    opener: str | None = None
     status: str | None = None
     workflow: str | None = None
     version: str | None = None
@@ -61,10 +62,12 @@ class IndexedRun(msgspec.Struct):
             known = filter(None, self.models.split("\n"))
             self.models = "\n".join(list(dict.fromkeys([*known, *fact.models]))[:_MAX_MODELS])
         for entry in fact.notable:
+            if entry.kind == kinds.RUN_META:
+                self.opener = self.opener or entry.source
             if entry.kind in kinds.IDENTIFYING:
                 self._restate(entry.meta, fact.chain_id, entry.step, values)
-            elif entry.kind == kinds.RUN_END and is_name(entry.meta.get("status")):
-                self.status = entry.meta["status"]
+            elif entry.kind == kinds.RUN_END and self.opener in (None, entry.source):
+                self.status = entry.meta["status"] if is_name(entry.meta.get("status")) else None
             self.gaps += entry.kind == kinds.GAP
             self.sealed |= entry.kind == kinds.SEAL
 

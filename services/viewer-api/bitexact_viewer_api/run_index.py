@@ -13,7 +13,7 @@ from bitexact_protocol.names import Execution, family
 from bitexact_runtime.fact_consumer import FactConsumer
 from bitexact_store.chains import read_heads
 from bitexact_store.database import Database, Transaction
-from bitexact_store.facts import derive_facts
+from bitexact_store.facts import derive_fact
 from bitexact_store.tables import chains, openings, run_index, writer
 from bitexact_viewer_api.index_fold import IDENTITY_FIELDS, IndexedRun, Values
 
@@ -39,8 +39,14 @@ class RunIndex:
             last_id = await tx.scalar(sa.select(writer.c.chains))
         result = Reindexed()
         for start in range(0, last_id + 1, _CHAINS_PER_TRANSACTION):
+            runs: dict[tuple[str, str], IndexedRun] = {}
+            ids = start, start + _CHAINS_PER_TRANSACTION - 1
+            async with self._database.read() as tx:
+                await _follow_chains(tx, runs, *ids)
+            # On SQLite this shuts the recorder out, so only what came meanwhile is read here.
             async with self.consumer.exclusive() as (tx, _):
-                await _rebuild_page(tx, start, start + _CHAINS_PER_TRANSACTION - 1, result)
+                await _follow_chains(tx, runs, *ids)
+                await _replace_rows(tx, runs, *ids, result)
             progress(min(start + _CHAINS_PER_TRANSACTION, last_id), last_id)
         async with self.consumer.exclusive() as (tx, _):
             newest = sa.select(writer.c.chains).scalar_subquery()
@@ -93,14 +99,27 @@ async def _read_identities(tx: Transaction, facts: Sequence[Fact]) -> Values:
     return {(chain_id, step, name): value for chain_id, step, name, _, value in rows}
 
 
-async def _rebuild_page(tx: Transaction, first: int, last: int, result: Reindexed) -> None:
+async def _follow_chains(
+    tx: Transaction, runs: dict[tuple[str, str], IndexedRun], first: int, last: int
+) -> None:
+    """Bring `runs` up to date with the run chains that have these ids, and with their custody."""
     rows = await tx.all(sa.select(chains).where(chains.c.id.between(first, last)))
     heads = [Head(*row) for row in rows if family(row.name) == "run"]
     executions = filter(None, (Execution.of_chain(head.name) for head in heads))
     heads += (await read_heads(tx, [execution.custody for execution in executions])).values()
-    runs: dict[tuple[str, str], IndexedRun] = {}
-    await _fold(tx, runs, await derive_facts(tx, heads))
+    known = {run.execution.chain: run.entries for run in runs.values()}
+    known |= {run.execution.custody: run.custody_entries for run in runs.values()}
+    unread = [(head, known.get(head.name, 0)) for head in heads]
+    await _fold(tx, runs, [await derive_fact(tx, h, step) for h, step in unread if step < h.count])
 
+
+async def _replace_rows(
+    tx: Transaction,
+    runs: dict[tuple[str, str], IndexedRun],
+    first: int,
+    last: int,
+    result: Reindexed,
+) -> None:
     in_page = run_index.c.chain_id.between(first, last)
     before = {row.chain_id: tuple(row) for row in await tx.all(sa.select(run_index).where(in_page))}
     after = {run.chain_id: msgspec.structs.astuple(run) for run in runs.values()}

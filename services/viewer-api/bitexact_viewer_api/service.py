@@ -1,12 +1,14 @@
 """viewer-api as a running service."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 
 from bitexact_protocol.errors import FormatError
 from bitexact_runtime.bus import Bus
 from bitexact_runtime.errors import SetupError
+from bitexact_runtime.kept_checkpoint import KeptCheckpoint
 from bitexact_runtime.probes import Check
+from bitexact_runtime.settings import Settings
 from bitexact_store.database import Database
 from bitexact_verifier import Trust
 from bitexact_viewer_api.app import viewer_app
@@ -19,18 +21,19 @@ from bitexact_viewer_api.tokens import Tokens
 class ViewerApi:
     def __init__(
         self,
+        settings: Settings,
         database: Database,
         bus: Bus,
-        trusted_keys: Sequence[str],
         checks: Mapping[str, Check],
         local: tuple[str, Caller] | None = None,
     ) -> None:
         try:
-            Trust.parse(trusted_keys)
+            Trust.parse(settings.trusted_keys)
         except FormatError as error:
             raise SetupError(f"BITEXACT_TRUSTED_KEYS: {error}") from None
         self._bus, self._index = bus, RunIndex(database)
-        context = Context(database, bus, self._index, Tokens(database, local), trusted_keys)
+        tokens, kept = Tokens(database, local), KeptCheckpoint(settings)
+        context = Context(database, bus, self._index, tokens, settings.trusted_keys, kept)
         self.app = viewer_app(context, checks)
 
     def indexing(self) -> AbstractAsyncContextManager[None]:

@@ -21,6 +21,7 @@ class Notable(msgspec.Struct, gc=False):
 
     step: int
     kind: str
+    source: str | None
     meta: dict[str, Any]
 
 
@@ -51,9 +52,8 @@ class Fact(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
                 if kind not in _NOTABLE_KINDS:
                     continue
             if kind != kinds.REGISTERED:
-                self.notable.append(Notable(step, kind, header.meta))
+                self.notable.append(Notable(step, kind, header.source, header.meta))
 
 
 encode = msgspec.json.Encoder().encode
 decode_fact = msgspec.json.Decoder(Fact).decode
-decode_facts = msgspec.json.Decoder(list[Fact]).decode

@@ -11,7 +11,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js import api
-from nats.js.errors import NotFoundError
+from nats.js.errors import NotFoundError, ServiceUnavailableError
 
 from bitexact_runtime.bus import (
     TAKE_BYTES,
@@ -36,6 +36,8 @@ _CONSUMER_DELETED = "Consumer Deleted"
 def _as_bus_error() -> Iterator[None]:
     try:
         yield
+    except ServiceUnavailableError as error:
+        raise BusError("JetStream does not answer; is nats-server running with -js?") from error
     except (nats.errors.Error, OSError) as error:
         raise BusError(f"NATS: {describe_error(error)}") from error
 

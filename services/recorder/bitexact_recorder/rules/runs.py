@@ -23,14 +23,20 @@ _LIFECYCLE_KINDS = kinds.IDENTIFYING | {kinds.RUN_END, kinds.SOURCE_GONE}
 class Waits:
     seal_us: int
     idle_us: int
+    # Events are reaching the recorder later than they were sent.
+    in_backlog: bool = False
 
 
 class RunState(msgspec.Struct, omit_defaults=True):
     """What is stored between transactions."""
 
     opener: str | None = None
+    # The recorder made up its `exec`, so no writer's `run_meta` is to be expected.
+    improvised: bool = False
     registers: list[str] = []
-    # What ended it, once something has. It is then sealed by `due_us` at the latest.
+    # How many of its sources are not settled, so that a whole run is known without reading them.
+    unsettled: int = 0
+    # What ended it, once something has.
     closed_by: str | None = None
     # Sources that nobody has heard from yet may still come, so the whole wait must pass.
     waits_out: bool = False
@@ -43,46 +49,64 @@ class Run:
     state: RunState
     # None once it is sealed.
     due_us: int | None
-    # Every source that is unsettled or that this transaction names. Others may be left out.
+    # The sources that this transaction names and, before a seal, all that are not settled.
     tallies: dict[str, Tally] = field(default_factory=dict)
+    # Those among them that are over, with no number missing.
+    settled: set[str] = field(default_factory=set)
     chain: str = field(init=False)
 
     def __post_init__(self) -> None:
         self.chain = self.execution.chain
 
-
-def is_settled(tally: Tally) -> bool:
-    return tally.ended and not tally.holes
+    def review(self, source: str) -> None:
+        """Count a source anew, after a change to one that has ended or is gone."""
+        tally = self.tallies[source]
+        is_settled = not tally.holes and tally.is_over(source == self.state.opener)
+        self.state.unsettled += (source in self.settled) - is_settled
+        (self.settled.add if is_settled else self.settled.discard)(source)
 
 
 class RunBook:
-    """The runs that one transaction touches."""
+    """The runs that one transaction touches. No event costs more for there being many."""
 
     def __init__(
         self, draft: Draft, now_us: int, waits: Waits, new_exec: Callable[[], str]
     ) -> None:
         self.runs: dict[tuple[str, str], Run] = {}
         self.duplicates = 0
+        # For events that name no execution: each id's runs, oldest first, and each source's run.
         self._by_id: defaultdict[str, list[Run]] = defaultdict(list)
+        self._by_source: dict[tuple[str, str], Run] = {}
         self._draft, self._now_us, self._waits, self._new_exec = draft, now_us, waits, new_exec
 
     def admit(self, run: Run) -> Run:
+        """Take in a run. Those of one id must come oldest first."""
         self.runs[run.execution] = run
-        if run.execution.exec != NO_EXECUTION:
-            self._by_id[run.execution.run].append(run)
+        self._by_id[run.execution.run].append(run)
         return run
+
+    def admit_source(self, run: Run, source: str, tally: Tally, *, settled: bool) -> Tally:
+        run.tallies[source] = tally
+        if settled:
+            run.settled.add(source)
+        if run.execution.exec != NO_EXECUTION:
+            self._by_source.setdefault((run.execution.run, source), run)
+        return tally
 
     def place(self, entry: Entry) -> None:
         """Put a host's event on its chain, unless it has been seen before."""
         header = entry.header
-        assert header.source is not None
-        assert header.seq is not None
-        run = self._run_of(header, header.source)
-        tally = run.tallies.get(header.source) or run.tallies.setdefault(header.source, Tally())
-        if not tally.add(header.seq):
+        source, seq = header.source, header.seq
+        assert source is not None
+        assert seq is not None
+        run = self._run_of(header, source)
+        tally = run.tallies.get(source) or self._new_source(run, source)
+        if not tally.add(seq):
             self.duplicates += 1
             return
         tally.ended |= header.end
+        if tally.ended or tally.gone:
+            run.review(source)
         if header.kind == kinds.REFUSED:
             self._draft.chains[refusals_chain(header.run)].append(entry)
         elif run.due_us is None:
@@ -91,24 +115,24 @@ class RunBook:
             self._draft.chains[run.chain].append(entry)
             if run.state.closed_by is None:
                 run.due_us = self._now_us + self._waits.idle_us
+            elif self._waits.in_backlog:  # It may have been sent in time, and so may the next.
+                run.due_us = self._now_us + self._waits.seal_us
             if header.end or run.state.closed_by or header.kind in _LIFECYCLE_KINDS:
-                self._advance(run, header)
-
-    def seal_due(self, horizon_us: int) -> None:
-        for run in self.runs.values():
-            if run.due_us is not None and run.due_us <= horizon_us:
-                self.seal(run, run.state.closed_by or "idle")
+                self._advance(run, header, source)
 
     def seal(self, run: Run, by: str, actor: Actor | None = None) -> None:
         """Declare all that is known to be missing, and close the chain."""
+        state = run.state
         for source, tally in run.tallies.items():
             for first, last in tally.holes:
                 lost = {"cause": kinds.EVENTS_LOST, "source": source, "first": first, "last": last}
                 self._draft.declare(run.chain, kinds.GAP, lost)
-            if not tally.is_over(source == run.state.opener):
+            if not tally.is_over(source == state.opener):
                 abandoned = {"cause": kinds.SOURCE_ABANDONED, "source": source}
                 self._draft.declare(run.chain, kinds.GAP, abandoned)
-        if not run.state.registers:
+        if not (state.opener or state.closed_by or state.improvised):
+            self._draft.declare(run.chain, kinds.GAP, {"cause": kinds.OPENING_LOST})
+        if not state.registers:
             self._register(run, None)
         self._draft.declare(run.chain, kinds.SEAL, {"by": by}, actor)
         run.due_us = None
@@ -117,53 +141,53 @@ class RunBook:
         run_id = header.run or ""
         execution = NO_EXECUTION if header.kind == kinds.REFUSED else header.exec
         if execution is not None:
-            return self.runs.get((run_id, execution)) or self._open(run_id, execution)
+            return self.runs.get((run_id, execution)) or self._open(run_id, execution, RunState())
         # A source stays with its execution, so that a resent event is known after the seal too.
+        if run := self._by_source.get((run_id, source)):
+            return run
         candidates = self._by_id[run_id]
-        for run in candidates:
-            if source in run.tallies:
-                return run
-        still_open = [run for run in candidates if run.due_us is not None]
-        if still_open:
-            return max(still_open, key=lambda run: run.opened_us)
-        return self._open(run_id, self._new_exec())
+        while candidates and candidates[-1].due_us is None:
+            candidates.pop()
+        if candidates:
+            return candidates[-1]
+        return self._open(run_id, self._new_exec(), RunState(improvised=True))
 
-    def _open(self, run_id: str, execution: str) -> Run:
+    def _open(self, run_id: str, execution: str, state: RunState) -> Run:
         opened_us = self._now_us + len(self.runs)  # Keeps the order within a transaction.
         due_us = None if execution == NO_EXECUTION else self._now_us + self._waits.idle_us
-        return self.admit(Run(Execution(run_id, execution), opened_us, RunState(), due_us))
+        return self.admit(Run(Execution(run_id, execution), opened_us, state, due_us))
 
-    def _advance(self, run: Run, header: Header) -> None:
+    def _new_source(self, run: Run, source: str) -> Tally:
+        run.state.unsettled += 1
+        return self.admit_source(run, source, Tally(), settled=False)
+
+    def _advance(self, run: Run, header: Header, source: str) -> None:
         state, meta = run.state, header.meta
         if header.kind == kinds.RUN_META and state.opener is None:
-            state.opener = header.source
+            state.opener = source
+            run.review(source)
             self._register(run, meta.get("workflow"))
         elif header.kind in kinds.IDENTIFYING and meta.get("workflow"):
             self._register(run, meta["workflow"])
         elif header.kind == kinds.SOURCE_GONE:
-            dead = run.tallies.setdefault(meta["source"], Tally())
+            dead = run.tallies.get(meta["source"]) or self._new_source(run, meta["source"])
             dead.expect(meta["last"])
             dead.gone = True
-        elif header.kind == kinds.RUN_END and state.opener in (None, header.source):
+            run.review(meta["source"])
+        elif header.kind == kinds.RUN_END and state.opener in (None, source):
             self._close(run, kinds.RUN_END, waits_out=bool(meta.get("shared")))
 
         opener = run.tallies.get(state.opener or "")
         if opener is not None and (opener.ended or opener.gone):
             # Without its `run_end`, nothing says whether the run was shared.
             self._close(run, "source_end" if opener.ended else kinds.SOURCE_GONE, waits_out=True)
-        if state.closed_by and not state.waits_out and self._is_whole(run):
+        if state.closed_by and not state.waits_out and not state.unsettled:
             self.seal(run, state.closed_by)
 
     def _close(self, run: Run, by: str, *, waits_out: bool) -> None:
         if run.state.closed_by is None:
             run.state.closed_by, run.state.waits_out = by, waits_out
             run.due_us = self._now_us + self._waits.seal_us
-
-    def _is_whole(self, run: Run) -> bool:
-        return all(
-            not tally.holes and tally.is_over(source == run.state.opener)
-            for source, tally in run.tallies.items()
-        )
 
     def _register(self, run: Run, workflow: str | None) -> None:
         register = register_chain(workflow)

@@ -38,8 +38,9 @@ async def _named_ledger(
     _caller: Viewer,
     ledger: Annotated[str, Path(description="A chain's name, such as `refusals/loan-42`")],
 ) -> str:
+    is_a_name = ledger.isascii() and ledger.isprintable() and family(ledger) != "run"
     async with services.database.read() as tx:
-        if family(ledger) == "run" or not await read_heads(tx, [indexable(ledger)]):
+        if not is_a_name or not await read_heads(tx, [ledger]):
             raise RejectedError("not_found", "there is no such ledger")
     return ledger
 

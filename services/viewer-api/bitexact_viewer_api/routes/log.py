@@ -8,11 +8,11 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from bitexact_protocol.keys import PublicKey
 from bitexact_store.audit import Audit, audit_log
-from bitexact_store.log import read_checkpoint, read_recorder_key
+from bitexact_store.log import has_root, read_checkpoint, read_recorder_key
 from bitexact_viewer_api.context import Auditor, Operator, Services, Viewer
 from bitexact_viewer_api.responses import NDJSON, Progress, answer_in_time, documented
 from bitexact_viewer_api.run_index import Reindexed
-from bitexact_viewer_api.verdicts import RecorderKeys, parse_trust
+from bitexact_viewer_api.verdicts import Pins
 
 router = APIRouter(tags=["log"])
 
@@ -39,11 +39,9 @@ async def newest_checkpoint(services: Services, _caller: Viewer) -> Response:
 @router.get(
     "/log/audit", response_class=StreamingResponse, responses=documented(Progress[LogAudit], NDJSON)
 )
-async def audit(
-    services: Services, _caller: Auditor, expect_recorder_key: RecorderKeys = None
-) -> Response:
+async def audit(services: Services, _caller: Auditor, pins: Pins) -> Response:
     """Check every checkpoint, leaf and chain against each other. Needs the role `auditor`."""
-    trust = parse_trust(services, expect_recorder_key)
+    trust = pins.trust(services)
     async with services.database.read() as tx:
         vkey = await read_recorder_key(tx)
     if vkey is None:
@@ -51,8 +49,11 @@ async def audit(
     key = PublicKey.parse(vkey)
 
     async def run(progress: Callable[[int, int], None]) -> LogAudit:
+        kept = services.kept_checkpoint.read(key)  # Before the snapshot, which must cover it.
         async with services.database.read() as tx:
             result = await audit_log(tx, key, progress)
+            if kept and not await has_root(tx, kept.size, kept.root):
+                result.fault("it does not extend the checkpoint that the recorder kept outside it")
         pinned = trust.vouches_for(key, ())
         if trust.recorder_keys and not pinned:
             result.fault("the log is signed by a key that is not pinned")

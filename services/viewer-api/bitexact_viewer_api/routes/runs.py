@@ -8,6 +8,7 @@ import anyio.from_thread
 import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
 
 from bitexact_protocol.messages import commands
 from bitexact_protocol.messages.commands import RejectedError
@@ -35,6 +36,7 @@ from bitexact_viewer_api.verdicts import Terms, verify_stored
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
+_EXACT_FILTERS = ("workflow", "version", "environment", *IDENTITY_FIELDS)
 _DAY_US = 86_400_000_000
 _WHEN = "An ISO 8601 date or time, in UTC unless it says otherwise"
 
@@ -58,41 +60,40 @@ async def _named_run(
 NamedRun = Annotated[Run, Depends(_named_run)]
 
 
+class Filters(BaseModel):
+    # A mistyped filter that was ignored would answer with every run.
+    model_config = ConfigDict(extra="forbid")
+
+    find: str | None = Field(
+        None, description="Part of a run id, identity or model, or the start of a head hash"
+    )
+    workflow: str | None = None
+    version: str | None = None
+    environment: str | None = None
+    workflow_instance: str | None = None
+    principal: str | None = None
+    on_behalf_of: str | None = None
+    since: str | None = Field(None, description=_WHEN)
+    until: str | None = Field(None, description=f"{_WHEN}. A date includes its day.")
+    cursor: Cursor = None
+    limit: Limit = 50
+
+
 @router.get("", responses=documented(RunPage))
 async def list_runs(
-    services: Services,
-    caller: Viewer,
-    find: Annotated[
-        str | None,
-        Query(description="Part of a run id, identity or model, or the start of a head hash"),
-    ] = None,
-    workflow: str | None = None,
-    version: str | None = None,
-    environment: str | None = None,
-    workflow_instance: str | None = None,
-    principal: str | None = None,
-    on_behalf_of: str | None = None,
-    since: Annotated[str | None, Query(description=_WHEN)] = None,
-    until: Annotated[str | None, Query(description=f"{_WHEN}. A date includes its day.")] = None,
-    cursor: Cursor = None,
-    limit: Limit = 50,
+    services: Services, caller: Viewer, filters: Annotated[Filters, Query()]
 ) -> Response:
     """Runs, newest first. Filtering by identity needs the role `auditor`."""
-    given = {
-        "workflow": workflow,
-        "version": version,
-        "environment": environment,
-        "workflow_instance": workflow_instance,
-        "principal": principal,
-        "on_behalf_of": on_behalf_of,
-    }
-    equal = {name: value for name, value in given.items() if value is not None}
+    equal = filters.model_dump(include={*_EXACT_FILTERS}, exclude_none=True)
     if not caller.sees_content and equal.keys() & IDENTITY_FIELDS:
         raise HTTPException(403, "identities are content, which needs the role auditor")
-    search = Search(find, equal, _time_us("since", since, 0), _time_us("until", until, _DAY_US))
+    period = _time_us("since", filters.since, 0), _time_us("until", filters.until, _DAY_US)
+    search = Search(filters.find, equal, *period)
     await services.index.consumer.catch_up()
     async with services.database.read() as tx:
-        page = await search_runs(tx, search, cursor, limit, with_content=caller.sees_content)
+        page = await search_runs(
+            tx, search, filters.cursor, filters.limit, with_content=caller.sees_content
+        )
     return answer(page)
 
 

@@ -141,6 +141,7 @@ def _create_tables() -> None:
         _required("gaps", NUMBER),
         _required("late_events", NUMBER),
         _required("models", TEXT),
+        _optional("opener", TEXT),
         _optional("status", TEXT),
         _optional("workflow", TEXT),
         _optional("version", TEXT),
