@@ -131,14 +131,18 @@ def test_multiprocessing_workers_lose_nothing_even_with_no_journal(
 
 
 @pytest.mark.slow
-def test_signal_handlers_finalizers_and_forks_amid_recording_lose_nothing(agent, collector):
+@pytest.mark.slow
+def test_signal_handlers_finalizers_and_forks_amid_recording_lose_nothing(
+    agent, collector, monkeypatch
+):
+    monkeypatch.setenv("PYTHONMALLOC", "debug")  # So that a use of freed memory crashes.
     program = """
         import gc, itertools, threading
-        calls = itertools.count()
+        calls, gone = itertools.count(), []
         def record(*_): tool(next(calls))
         class Litter:
             def __init__(self): self.cycle, self.note = self, bitexact.propagate(record)
-            def __del__(self): self.note()
+            def __del__(self): self.note(), gone.append(None)
         def work():
             for _ in range(1500): Litter(), record()
         gc.set_threshold(20)
@@ -156,7 +160,7 @@ def test_signal_handlers_finalizers_and_forks_amid_recording_lose_nothing(agent,
             thread.join()
             signal.setitimer(signal.ITIMER_REAL, 0)
             assert [os.wait()[1] for _ in range(5)] == [0] * 5
-            gc.collect()
+            while len(gone) < 3000: gc.collect()  # It returns at once if another thread collects.
         print(next(calls), bitexact.flush(30))
     """
     made, undelivered = map(int, agent(program).split())
@@ -164,6 +168,7 @@ def test_signal_handlers_finalizers_and_forks_amid_recording_lose_nothing(agent,
     source = collector.only("run_meta")["source"]
     own = [event for event in collector.events() if event["source"] == source]
     assert undelivered == 0
+    assert [gap["meta"] for gap in collector.events("gap")] == []
     assert sorted(e["fields"]["result"] for e in own[1:-1]) == list(range(made))
     assert len(collector.events("context")) == 5
     check_every_source_is_dense_and_ended(own)
@@ -209,7 +214,10 @@ def test_a_worker_that_cannot_import_the_package_still_does_its_work(agent, coll
     program = """
         import asyncio, multiprocessing
         from concurrent.futures import ProcessPoolExecutor
-        forget = "import sys; sys.modules.update({n: None for n in sys.modules if 'bitexact' in n})"
+        forget = (
+            "import os, sys; sys.path[:] = [os.path.dirname(os.__file__)];"
+            "[sys.modules.pop(name) for name in list(sys.modules) if 'bitexact' in name]"
+        )
         async def main(pool):
             with bitexact.run("r"):
                 print(await asyncio.get_running_loop().run_in_executor(pool, abs, -7))

@@ -14,21 +14,37 @@ Scope = tuple["Recording", "str | None"]
 ACTIVE: ContextVar[Scope | None] = ContextVar("bitexact", default=None)
 OPEN: dict[Recording, None] = {}
 
+_newest_link: list[list[object]] = [[]]
+
 
 # Before Python 3.12 the garbage collector can run in the middle of `set` or `reset`. A finalizer
-# that calls a recorded tool then frees the table being read, and the process crashes. A copy of
-# the context keeps that table alive, so these two are the only ways to change ACTIVE.
+# that calls a recorded tool then frees the table being read, and the process crashes. So these
+# two are the only ways to change ACTIVE.
 def enter(scope: Scope | None) -> Token[Scope | None]:
-    _pinned = copy_context()
+    _pinned = _pin()
     return ACTIVE.set(scope)
 
 
 def restore(token: Token[Scope | None]) -> None:
-    _pinned = copy_context()
+    _pinned = _pin()
     try:
         ACTIVE.reset(token)
     except ValueError:  # A coroutine is being closed from another context, which was never set.
         return
+
+
+def _pin() -> object:
+    """Return what keeps the context's table alive, and every table that is pinned after it."""
+    following: list[object] = []
+    link, _newest_link[0] = _newest_link[0], following
+    link.append(following)
+    link.append(copy_context())
+    return link
+
+
+def forget_pins() -> None:
+    """In a forked child, a thread that is gone may hold a link for ever."""
+    _newest_link[0] = []
 
 
 def frame_in(recording: Recording) -> str | None:

@@ -7,7 +7,7 @@ import os
 import sys
 from contextlib import suppress
 
-from bitexact._context import OPEN
+from bitexact._context import OPEN, forget_pins
 from bitexact._delivery import process
 from bitexact._delivery.backlog import Backlog
 from bitexact._executors import carry_runs_into_executors
@@ -51,6 +51,7 @@ def _before_fork() -> None:
 
 def _after_fork_in_child() -> None:
     process.after_fork_in_child()
+    forget_pins()
     for recording in OPEN:
         recording.become_inherited()
 
