@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+CREWAI := .venv-crewai
 
-.PHONY: help demo install check test lint format bench servers pins clean
+.PHONY: help demo install check test lint format bench frameworks servers pins clean
 
 help:  ## List these targets
-	@awk -F':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
 
 demo: install  ## Record, verify and tamper with a sample run; needs only Python
 	$(BIN)/bitexact demo
@@ -13,9 +14,9 @@ demo: install  ## Record, verify and tamper with a sample run; needs only Python
 install: $(VENV)/.installed  ## Put the commands in .venv/bin
 
 check: lint  ## Lint, types and the fast tests
-	$(BIN)/pytest -q -m "not slow"
+	$(BIN)/pytest -q -m "not slow" --ignore tests/integrations
 
-test: servers lint  ## Everything, on SQLite and on a real PostgreSQL and NATS
+test: servers lint frameworks  ## Everything, on SQLite and on a real PostgreSQL and NATS
 	$(BIN)/pytest -q
 
 lint: $(VENV)/.developing
@@ -32,16 +33,20 @@ format: $(VENV)/.developing  ## Format the code
 bench: servers $(VENV)/.developing  ## Measure speed and memory against their baselines
 	$(BIN)/python -m bench
 
-servers:  ## Install PostgreSQL and NATS on Debian, or name what is missing
+frameworks: $(VENV)/.frameworks $(CREWAI)/.installed  ## Install the frameworks that the tests drive
+
+servers:  ## Install PostgreSQL, NATS and Temporal, or name what is missing
 	@sh scripts/ensure-servers.sh
 
 pins:  ## Resolve the pinned requirements again; needs uv
-	uv pip compile $(PIN) --group dev -o requirements/dev.txt
-	uv pip compile $(PIN) -c requirements/dev.txt -o requirements/runtime.txt
-PIN := pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+	uv pip compile $(PIN) pyproject.toml --group dev --group frameworks -o requirements/frameworks.txt
+	uv pip compile $(PIN) pyproject.toml --group dev -c requirements/frameworks.txt -o requirements/dev.txt
+	uv pip compile $(PIN) pyproject.toml -c requirements/frameworks.txt -o requirements/runtime.txt
+	uv pip compile $(PIN) --group crewai -o requirements/crewai.txt
+PIN := --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 clean:
-	rm -rf $(VENV) .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis
+	rm -rf $(VENV) $(CREWAI) .tools .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
@@ -54,4 +59,14 @@ $(VENV)/.installed: pyproject.toml requirements/runtime.txt | $(BIN)/pip
 
 $(VENV)/.developing: requirements/dev.txt $(VENV)/.installed
 	$(BIN)/pip install --quiet -r requirements/dev.txt
+	@touch $@
+
+# These two lists are complete, so pip is spared the minutes that it would take to resolve them.
+$(VENV)/.frameworks: requirements/frameworks.txt $(VENV)/.developing
+	$(BIN)/pip install --quiet --no-deps -r requirements/frameworks.txt
+	@touch $@
+
+$(CREWAI)/.installed: requirements/crewai.txt
+	$(PYTHON) -m venv $(CREWAI)
+	$(CREWAI)/bin/pip install --quiet --no-deps -r requirements/crewai.txt -e sdks/python
 	@touch $@

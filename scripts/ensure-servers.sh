@@ -1,8 +1,18 @@
 #!/bin/sh
-# The tests start their own PostgreSQL and NATS. This makes sure that the programs are there.
+# The tests start their own PostgreSQL, NATS and Temporal. This makes sure that the programs are there.
 set -eu
 
 for folder in /usr/sbin /usr/lib/postgresql/*/bin; do PATH="$PATH:$folder"; done
+
+# Debian has no Temporal, so it comes from conda-forge, into the checkout.
+if ! command -v temporal >/dev/null && [ ! -x .tools/temporal/bin/temporal ]; then
+    if ! command -v micromamba >/dev/null; then
+        echo "The tests need Temporal's CLI, temporal, on the PATH, or micromamba to install it." >&2
+        exit 1
+    fi
+    echo "Installing temporal"
+    micromamba create --quiet --yes --prefix "$PWD/.tools/temporal" -c conda-forge temporalio-cli
+fi
 
 missing=""
 command -v initdb >/dev/null && command -v postgres >/dev/null || missing="postgresql"

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import offline
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -13,23 +15,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Nothing listens on the discard port, so a default address that is used by mistake fails at once.
-NOWHERE = "http://127.0.0.1:9"
-PREFIXES = ("BITEXACT_", "OPENAI_", "ANTHROPIC_", "OTEL_")
-PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+# Some packages read their switches when they are imported, before any fixture runs.
+os.environ.update(offline.SWITCHES)
 
 
 @pytest.fixture(autouse=True)
 def isolated_environment(monkeypatch, tmp_path):
     """Keep each test away from the developer's own store, keys and model providers."""
-    for name in list(os.environ):
-        if name.startswith(PREFIXES) or name.upper() in PROXIES:
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("BITEXACT_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("BITEXACT_UPSTREAM", NOWHERE)
-    monkeypatch.setenv("OPENAI_BASE_URL", f"{NOWHERE}/v1")
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", NOWHERE)
-    monkeypatch.setenv("ANTHROPIC_OPEN_TELEMETRY", "false")
+    for name in filter(offline.is_inherited_setting, list(os.environ)):
+        monkeypatch.delenv(name)
+    for name, value in offline.environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(scope="session")

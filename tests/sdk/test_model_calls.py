@@ -300,7 +300,8 @@ def test_a_call_with_no_run_goes_to_the_clients_run_only_while_that_is_alone(col
 
 def test_an_echoed_credential_is_kept_out_of_every_recorded_error(collector, model, connect):
     _secrets._recent.clear()
-    model.script.append(Reply([json.dumps({"error": f"Bad key {KEY}"}).encode()], status=401))
+    refusal = {"error": {"message": f"Bad key {KEY}"}}
+    model.script.append(Reply([json.dumps(refusal).encode()], status=401))
 
     @bitexact.record_tool
     @bitexact.record_check

@@ -90,7 +90,7 @@ class ModelServer(LoopbackServer):
         if speak is None:
             return Reply([b'{"error":{"message":"no such route"}}'], status=404)
         document, events = speak(body, self.text, _tool_to_call(body), self.tool_arguments)
-        if not body.get("stream"):
+        if not body.get("stream") and not path.endswith(":streamGenerateContent"):
             return Reply([_json(document).encode()])
         return Reply([_sse(e) for e in events], content_type="text/event-stream", streamed=True)
 
@@ -145,11 +145,12 @@ def _sse(event):
 
 
 def _tool_to_call(body):
-    history = _json(body.get("messages") or body.get("input"))
-    results = ('"role": "tool"', '"tool_result"', '"function_call_output"')
+    history = _json(body.get("messages") or body.get("input") or body.get("contents"))
+    results = ('"role": "tool"', '"tool_result"', '"function_call_output"', '"functionResponse"')
     if not body.get("tools") or any(result in history for result in results):
         return None
-    return body["tools"][0].get("function", body["tools"][0])["name"]
+    tool = body["tools"][0]
+    return tool.get("functionDeclarations", [tool.get("function", tool)])[0]["name"]
 
 
 def _halves(text):
@@ -232,7 +233,24 @@ def _messages(body, text, tool, arguments):
     ]
 
 
+def _gemini(body, text, tool, arguments):
+    def chunk(part, **ending):
+        content = {"role": "model", "parts": [part]}
+        usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+        candidates = [{"index": 0, "content": content, **ending}]
+        return {"candidates": candidates, "usageMetadata": usage, "responseId": "gemini-1"}
+
+    if tool:
+        whole = chunk({"functionCall": {"name": tool, "args": arguments}}, finishReason="STOP")
+        return whole, [whole]
+    first, second = _halves(text)
+    events = [chunk({"text": first}), chunk({"text": second}, finishReason="STOP")]
+    return chunk({"text": text}, finishReason="STOP"), events
+
+
 _DIALECTS = {
+    ":generateContent": _gemini,
+    ":streamGenerateContent": _gemini,
     "/chat/completions": _chat,
     "/responses": _responses,
     "/embeddings": _embeddings,

@@ -18,6 +18,7 @@ import pytest
 
 from bitexact_protocol.keys import PrivateKey
 from tests.support.deployment import COMMANDS, Deployment, bitexact
+from tests.support.offline import NOWHERE
 from tests.support.vectors import ROOT
 from tests.support.waiting import wait_until
 from tests.system.agents import run_agent, run_example
@@ -90,6 +91,23 @@ def test_a_crashed_run_is_closed_by_the_next_command_and_still_exports(tmp_path)
     bitexact("verify", "crashed", "--allow-gaps")
     bitexact("export", "crashed", "-o", tmp_path / "pack.zip")
     bitexact(tmp_path / "pack.zip", program="bitexact-verify", expect=3)
+
+
+def test_a_command_sees_what_an_agent_that_still_runs_has_journalled():
+    worker = f"""
+        import subprocess, sys
+        with bitexact.run("job") as run:
+            bitexact.record_tool(lambda: 1)()
+        sys.exit(subprocess.run([{str(COMMANDS / "bitexact")!r}, "verify", "job"]).returncode)
+    """
+    assert run_agent(worker).startswith("verified: 1 sealed run, 4 entries")
+    assert bitexact("verify", "job").stdout.startswith("verified: 1 sealed run, 4 entries")
+
+
+def test_reading_a_new_cluster_does_not_bind_it_to_the_reader_s_key(cluster):
+    env = {f"BITEXACT_{name.upper()}": str(value) for name, value in cluster.settings.items()}
+    assert as_json("list", env=env)["runs"] == []
+    assert cluster.sql("SELECT recorder_key FROM writer") == [(None,)]
 
 
 def test_list_and_show(home):
@@ -206,6 +224,7 @@ def test_tokens_and_hosts(deployment, tmp_path):
         (["service", "unheard-of"], {}, "collector"),
         (["service", "recorder", "--port=0"], {}, "BITEXACT_DATABASE_URL"),
         (["verify", "absent"], {}, "no run absent"),
+        (["verify", "absent.zip"], {}, "no file absent.zip"),
         (["show", "../hosts"], {}, "no such run"),
         (["list", "--since", "01/02/2026"], {}, "2026-03-31"),
         (["list"], {"BITEXACT_SEAL_WAIT_S": "soon"}, "BITEXACT_SEAL_WAIT_S"),
@@ -250,7 +269,7 @@ def test_progress_is_shown_on_a_terminal_and_nowhere_else():
 
 
 def test_the_demo_says_that_it_is_scripted_and_its_copy_differs_in_one_byte(home):
-    said = bitexact("demo").stdout
+    said = bitexact("demo", env={"BITEXACT_JOURNAL": "off", "HTTP_PROXY": NOWHERE}).stdout
     assert "scripted" in said
     assert said.index("verified") < said.index("does not verify")
     assert [run["environment"] for run in as_json("list")["runs"]] == ["sample"]

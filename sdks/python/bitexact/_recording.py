@@ -11,6 +11,7 @@ from bitexact._errors import CaptureGap
 from bitexact._ids import is_run_id, random_id
 from bitexact._log import warn
 from bitexact._settings import is_strict
+from bitexact._sightings import Sightings
 from bitexact._source import Source
 from bitexact._values import Encoded, Oversize, encode_error
 
@@ -38,6 +39,9 @@ class Recording:
         self.held_checks: dict[str, str] = {}
         # Calls in progress, each with the way to record it as far as it got.
         self.unfinished: dict[object, Callable[[], None]] = {}
+        self.sightings = Sightings()
+        # In strict mode, a gap that a thread of ours could not raise. Leaving the run raises it.
+        self.unraised: CaptureGap | None = None
         self._is_opener = False
         self._sources: list[Source] = []
         self._frames = count()

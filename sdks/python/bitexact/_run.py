@@ -109,6 +109,8 @@ class Run(Statements):
         if self._own.is_live:
             with guarded(self._own, "run"):
                 self._own.close(error)
+            if self._own.unraised and error is None:
+                raise self._own.unraised
 
     async def __aenter__(self: R) -> R:
         return self.__enter__()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from functools import lru_cache
 from time import perf_counter_ns, time_ns
@@ -13,6 +14,7 @@ from bitexact._clock import rfc3339
 from bitexact._context import ACTIVE, Scope
 from bitexact._guard import contain, declare_context_lost
 from bitexact._json import dump
+from bitexact._sightings import TOOL, WRAPPER, Call
 from bitexact._values import Encoded, EncodedArray, encode, encode_error
 from bitexact._watched_call import NO_RESULT, WatchedCall, decorate
 from bitexact._watcher import Begin, Function
@@ -91,12 +93,27 @@ class _ToolCall(WatchedCall):
 
     def _record(self, result: object, error: BaseException | None) -> None:
         duration_us = (perf_counter_ns() - self._started_ns) // 1000
+        now_ns = time_ns()
+        started_ns = now_ns - duration_us * 1000  # In this order, never before the true start.
+        sightings = self._recording.sightings
+        if sightings.has_proxied_tools and self._was_proxied(started_ns):
+            return
         text = None if result is NO_RESULT else encode(result)
         if self._items or type(text) is not bytes or type(self._args) is not bytes:
             self._record_any(result, text, error, duration_us)
-            return
+        else:
+            self._record_ordinary(result, text, now_ns, duration_us)
+        sightings.saw_tool(WRAPPER, started_ns, self._tool.name, self._args)
+
+    def _was_proxied(self, started_ns: int) -> bool:
+        """A function that only hands its call to an MCP server is on the record already."""
+        args = json.loads(self._args) if isinstance(self._args, bytes) else None
+        call = Call(TOOL, started_ns, names=(self._tool.name,), args=args)
+        return self._recording.sightings.cancels(call, "record_tool", WRAPPER)
+
+    def _record_ordinary(self, result: object, text: bytes, now_ns: int, duration_us: int) -> None:
         body = _ORDINARY_CALL % (
-            rfc3339(time_ns()),
+            rfc3339(now_ns),
             self._frame.encode(),
             b',"within":"%b"' % self._within.encode() if self._within else b"",
             self._tool.quoted_name,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Iterable
 from threading import RLock
-from time import perf_counter_ns
+from time import perf_counter_ns, time_ns
 from urllib.parse import urlsplit
 
 from bitexact import _events as events
@@ -51,6 +51,7 @@ class ModelCall:
         self._is_over = False
         self._outlived_its_run = False
         self._started_ns = perf_counter_ns()
+        self._sighting = recording.sightings.saw_model_call(time_ns())
         if recording.is_live:
             recording.unfinished[self] = self._cut_short
 
@@ -139,6 +140,8 @@ class ModelCall:
             "http_call", events.OBSERVED, meta, events.VIA_PROXY, within=self._within
         )
         self.recording.record(head, fields, WHERE, events.VIA_PROXY)
+        self._sighting.response_id = reading.response_id
+        self._sighting.failed = status == "error"
         return status
 
     def _decoded_response(self) -> Encoded:

@@ -18,6 +18,9 @@ from bitexact._models.upstream import Exchange, readable
 from bitexact._recording import Recording
 from bitexact._settings import configured_upstream
 
+# Below a run's address: where `bitexact mcp-proxy` hands the run the calls that it saw.
+MCP_CALLS_PATH = "_bitexact/mcp-calls"
+
 _CHUNK_BYTES = 64 * 1024
 _MAX_CHUNK_LINE = 1024
 _HOP_BY_HOP = frozenset(
@@ -75,6 +78,9 @@ class _Handler(BaseHTTPRequestHandler):
         except ValueError:
             self._answer_error(400, "the request's body is not framed as HTTP requires")
             return
+        if rest == MCP_CALLS_PATH:
+            self._take_mcp_call(recording, body)
+            return
         target = "/" + rest.lstrip("/")
         path = target.partition("?")[0]
         provider = providers.provider_of(path, {name.lower() for name in self.headers})
@@ -94,6 +100,13 @@ class _Handler(BaseHTTPRequestHandler):
             self._forward(call, url, body)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _relay
+
+    def _take_mcp_call(self, recording: Recording, body: bytes) -> None:
+        from bitexact._mcp.granted import take_call
+
+        self.send_response_only(take_call(recording, body))
+        self.send_header("Content-Length", "0")
+        self.end_headers()
 
     def _forward(self, call: ModelCall, url: str, body: bytes) -> None:
         exchange = None

@@ -39,6 +39,7 @@ class Reading(NamedTuple):
     tokens: dict[str, int]
     failed: bool = False
     finished: bool = False
+    response_id: str | None = None
 
 
 def model_in_request(body: bytes) -> str | None:
@@ -80,14 +81,15 @@ def event_data(stream: bytes) -> Iterator[bytes]:
 
 
 def _read(documents: list[Any]) -> Reading:
-    model = None
+    model = response_id = None
     tokens: dict[str, int] = {}
     for document in documents:
         for part in (document, _at(document, "response"), _at(document, "message")):
             model = model or _string(part, "model") or _string(part, "modelVersion")
+            response_id = response_id or _string(part, "id") or _string(part, "responseId")
             if usage := _at(part, "usage") or _at(part, "usageMetadata"):
                 tokens.update(_counts(usage))  # A stream restates its totals; the last stands.
-    return Reading(model, tokens)
+    return Reading(model, tokens, response_id=response_id)
 
 
 def _counts(usage: object) -> Iterator[tuple[str, int]]:

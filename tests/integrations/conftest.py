@@ -1,0 +1,5 @@
+"""Tests against the real frameworks, which `make test` installs and `make check` leaves out."""
+
+from tests.sdk.conftest import agent, collector, model, own_shipper, strict
+
+__all__ = ["agent", "collector", "model", "own_shipper", "strict"]
