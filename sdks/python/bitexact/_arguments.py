@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 _REQUIRED = object()
 
 
 class Binder:
-    """Names arguments in the signature's order, with its defaults, and without `self`.
+    """Names arguments in the signature's order, with its defaults, less `self` and `hidden`.
 
     Arguments that do not fit are named as far as they go: raising is the function's business.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], hidden: Collection[str] = ()) -> None:
         import inspect
 
         try:
@@ -22,11 +22,8 @@ class Binder:
         except (TypeError, ValueError):  # Some built-ins have no signature.
             parameters = []
         positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        self._receiver = (
-            positional[0].name
-            if positional and _is_receiver(positional[0].name, function)
-            else None
-        )
+        receiver = [p.name for p in positional[:1] if _is_receiver(p.name, function)]
+        self._left_out = (*receiver, *hidden)
         self._names = tuple(p.name for p in positional)
         self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
         self._more = next((p.name for p in parameters if p.kind is p.VAR_KEYWORD), "kwargs")
@@ -57,8 +54,9 @@ class Binder:
         for name in self._required:
             if named[name] is _REQUIRED:
                 del named[name]
-        if self._receiver:
-            named.pop(self._receiver, None)
+        if self._left_out:
+            for name in self._left_out:
+                named.pop(name, None)
         return named
 
     def _set_apart(self, kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ RecordingState = Literal["recording", "ended", "off"]
 
 RUN_HEADER = "X-BitExact-Run-Id"
 
-_REFUSALS = {
+REFUSALS = {
     "invalid_run_id": (
         "a run id is 1 to 64 letters, digits, dots, underscores or hyphens, "
         "and starts with a letter or digit"
@@ -35,6 +35,7 @@ _REFUSALS = {
     "invalid_run_ref": "join() takes the `<id>/<exec>` that run.ref gives",
     "nested_run": "another run is active here; record into that one, or open this one outside it",
     "recorder_unavailable": "the SDK could not start",
+    "run_context_lost": "temporal_run() names its run for an activity, so call it inside one",
 }
 
 
@@ -133,7 +134,7 @@ class Run(Statements):
 
     def _refuse(self, cause: str) -> None:
         _record_refusal(cause, self.id, self._labels())
-        self._own.refusal = f"{cause}: {_REFUSALS[cause]}"
+        self._own.refusal = f"{cause}: {REFUSALS[cause]}"
 
     def _start(self, *, as_opener: bool) -> bool:
         check_failure_mode()
@@ -301,8 +302,8 @@ def state_of(recording: Recording) -> RecordingState:
 def _record_refusal(cause: str, run_id: str, labels: Mapping[str, object]) -> None:
     if is_strict():
         is_bad_argument = cause.startswith("invalid_")
-        raise ValueError(_REFUSALS[cause]) if is_bad_argument else CaptureGap(cause, "run")
-    warn(f"run refused: {cause}: {_REFUSALS[cause]}")
+        raise ValueError(REFUSALS[cause]) if is_bad_argument else CaptureGap(cause, "run")
+    warn(f"run refused: {cause}: {REFUSALS[cause]}")
     with guarded(Recording("", ""), "run"):
         head = events.head("refused", events.OBSERVED, {"cause": cause, "where": "sdk", **labels})
         new_source(run_id if is_run_id(run_id) else None, None).end(events.body(head))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Collection
+from functools import lru_cache, partial
 from time import perf_counter_ns, time_ns
 from typing import Any, TypeVar, overload
 
@@ -12,6 +12,12 @@ from bitexact import _events as events
 from bitexact._arguments import Binder
 from bitexact._clock import rfc3339
 from bitexact._context import ACTIVE, Scope
+from bitexact._framework_types import (
+    command_in,
+    describe_interrupts,
+    injected_parameters,
+    interrupts_in,
+)
 from bitexact._guard import contain, declare_context_lost
 from bitexact._json import dump
 from bitexact._sightings import TOOL, WRAPPER, Call
@@ -20,6 +26,9 @@ from bitexact._watched_call import NO_RESULT, WatchedCall, decorate
 from bitexact._watcher import Begin, Function
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# `functools.wraps` copies this attribute, so it shows through the decorators around ours.
+_MARK = "__bitexact_tool__"
 
 # What `events.head` and `events.body` make of an ordinary call, as one formatting step.
 _ORDINARY_CALL = (
@@ -39,12 +48,30 @@ def record_tool(function: Any = None, /, *, name: str | None = None) -> Any:
     It may be plain, async, a generator, an async generator or a method. A generator's result is
     the list of what it yielded. `name` replaces the function's own name on the record.
     """
-    return decorate(function, name, _begin_for)
+    if function is None or isinstance(function, str):
+        return partial(recorded, name=function or name)
+    return recorded(function, name)
 
 
-def _begin_for(function: Function, name: str) -> Begin:
+def recorded(function: Any, name: object = None, hidden: Collection[str] = ()) -> Any:
+    """Do what `record_tool` does, and leave the `hidden` arguments out as well."""
+    wrapped = decorate(function, name, partial(_begin_for, hidden=hidden))
+    plain = getattr(wrapped, "__func__", wrapped)  # It may be a static or a class method.
+    setattr(plain, _MARK, events.label(str(name) if name else plain.__name__))
+    return wrapped
+
+
+def recorded_as(function: object) -> str | None:
+    """Return the name under which a function's calls are recorded, if they are."""
+    while isinstance(function, partial):
+        function = function.func
+    name = getattr(function, _MARK, None) or getattr(type(function).__call__, _MARK, None)
+    return name if isinstance(name, str) else None
+
+
+def _begin_for(function: Function, name: str, hidden: Collection[str]) -> Begin:
     tool = _Tool(name)
-    where, bind = tool.where, Binder(function).bind
+    where, bind = tool.where, Binder(function, {*injected_parameters(function), *hidden}).bind
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _ToolCall | None:
         scope = ACTIVE.get()
@@ -127,6 +154,11 @@ class _ToolCall(WatchedCall):
     def _record_any(
         self, result: object, text: Encoded | None, error: BaseException | None, duration_us: int
     ) -> None:
+        if (interrupts := interrupts_in(error)) is not None:
+            self._record_pause(interrupts)
+            return
+        if (command := command_in(error)) is not None:
+            result, text, error = command, encode(command), None
         meta: dict[str, object] = {
             "tool": self._tool.name,
             "status": "ok" if error is None else "error",
@@ -149,6 +181,13 @@ class _ToolCall(WatchedCall):
         head = events.head(
             "tool_call", events.OBSERVED, meta, frame=self._frame, within=self._within
         )
+        self._recording.record(head, fields, self._where)
+
+    def _record_pause(self, interrupts: list[Any]) -> None:
+        """The call neither failed nor finished: its graph makes it again when it resumes."""
+        meta = {"name": "interrupt", "tool": self._tool.name}
+        head = events.head("context", events.OBSERVED, meta, frame=self._frame, within=self._within)
+        fields = {"args": self._args, "value": encode(describe_interrupts(interrupts))}
         self._recording.record(head, fields, self._where)
 
 

@@ -1,0 +1,73 @@
+"""The frameworks' own objects that reach a tool, told by name so that none has to be imported."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+# An argument of such a type is the framework's: a whole state, a client, often a credential.
+_INJECTED = frozenset(
+    {
+        "agents.RunContextWrapper",
+        "langchain_core.InjectedToolArg",
+        "langchain_core.RunnableConfig",
+        "langchain_core._DirectlyInjectedToolArg",
+        "pydantic_ai.RunContext",
+    }
+)
+_PACKAGES = frozenset(name.partition(".")[0] for name in _INJECTED)
+
+
+def injected_parameters(function: Callable[..., Any]) -> frozenset[str]:
+    """Name the parameters that a framework fills in, rather than the model."""
+    if not any(package in sys.modules for package in _PACKAGES):
+        return frozenset()
+    return frozenset(name for name, hint in hints_of(function).items() if _is_injected(hint))
+
+
+def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """Return a function's annotations, evaluated if they all can be."""
+    import typing
+
+    while isinstance(function, functools.partial):
+        function = function.func
+    try:
+        return typing.get_type_hints(function, include_extras=True)
+    except Exception:
+        return dict(getattr(function, "__annotations__", None) or {})
+
+
+def interrupts_in(error: BaseException | None) -> list[Any] | None:
+    """If LangGraph raised this to pause its graph, return the interrupts that it carries."""
+    lineage = _lineage(type(error))
+    if "langgraph.GraphInterrupt" in lineage and error is not None:
+        return list(error.args[0])
+    return [] if "langgraph.GraphDrained" in lineage else None
+
+
+def command_in(error: BaseException | None) -> object:
+    """If LangGraph raised this to hand a result to the parent graph, return that result."""
+    is_a_result = "langgraph.ParentCommand" in _lineage(type(error))
+    return error.args[0] if is_a_result and error is not None else None
+
+
+def describe_interrupts(interrupts: list[Any]) -> list[dict[str, object]]:
+    return [{"id": interrupt.id, "value": interrupt.value} for interrupt in interrupts]
+
+
+def _is_injected(hint: Any) -> bool:
+    import typing
+
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    kind = origin or hint
+    if not _INJECTED.isdisjoint(_lineage(kind if isinstance(kind, type) else type(kind))):
+        return True
+    # `Annotated[dict, InjectedState]` and `ToolRuntime | None`, but not a list of either.
+    is_a_choice = origin in (typing.Annotated, typing.Union, type(int | None))
+    return is_a_choice and any(map(_is_injected, parts))
+
+
+def _lineage(kind: type) -> set[str]:
+    return {f"{str(base.__module__).partition('.')[0]}.{base.__name__}" for base in kind.__mro__}
