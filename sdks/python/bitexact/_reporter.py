@@ -50,6 +50,12 @@ class Reporter:
             for recording in [found] if (found := self.recording()) else list(OPEN):
                 contain(error, recording, where, self.name)
 
+    def raise_on_leaving(self, gap: CaptureGap) -> None:
+        """Keep a strict-mode gap that the framework will swallow, for the run's end to raise."""
+        found = self.recording()
+        for recording in [found] if found and found.is_live else list(OPEN):
+            recording.unraised = recording.unraised or gap
+
     def reject(self, bad: BadArgument, where: str) -> None:
         reject(bad, self.recording(), where, self.name)
 

@@ -1,0 +1,1 @@
+"""The LlamaIndex adapter. Importing its modules imports LlamaIndex."""
