@@ -43,7 +43,7 @@ def _print_entry(entry: dict[str, Any], full: bool) -> None:
         text = json.dumps(value, ensure_ascii=False)
         if not full and len(text) > _VALUE_CHARACTERS:
             text = f"{text[:_VALUE_CHARACTERS]}... ({len(text):,} characters)"
-        say(f"{'':6}{name}: {text}")
+        say(f"{'':6}{name}{' (scrubbed)' if name in entry.get('scrubbed', ()) else ''}: {text}")
     for name, why in entry.get("unopened", {}).items():
         say(f"{'':6}{name}: ({why})")
 

@@ -1,5 +1,6 @@
 """Exit codes, and the error that ends a command without a verdict."""
 
+FINDING = 1
 DOES_NOT_VERIFY = 2
 NO_VERDICT = 64
 

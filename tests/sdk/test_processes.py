@@ -131,7 +131,6 @@ def test_multiprocessing_workers_lose_nothing_even_with_no_journal(
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_signal_handlers_finalizers_and_forks_amid_recording_lose_nothing(
     agent, collector, monkeypatch
 ):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from anyio.from_thread import start_blocking_portal
 
 from bitexact_cli.wiring.embedded import services_for_a_command
+from bitexact_collector.policy.remembered import with_remembered_policy
 from bitexact_runtime.http import LOOPBACK, listen, url_of
 from bitexact_runtime.logs import configure_logs
 from bitexact_runtime.settings import Settings
@@ -20,6 +21,6 @@ def passing_api(settings: Settings, *, record: bool) -> Iterator[tuple[str, str]
         start_blocking_portal(backend_options={"use_uvloop": True}) as portal,
     ):
         url = url_of(listener)
-        services = services_for_a_command(settings, listener, record=record)
+        services = services_for_a_command(with_remembered_policy(settings), listener, record=record)
         with portal.wrap_async_context_manager(services) as token:
             yield url, token

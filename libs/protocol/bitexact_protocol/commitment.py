@@ -5,6 +5,7 @@ from hashlib import sha256
 
 SALT_BYTES = 16
 HASH_ONLY = "hash-only"
+SCRUBBED = "scrubbed"
 
 _FIELD_PREFIX = b"bitexact/v1/field\x00"
 

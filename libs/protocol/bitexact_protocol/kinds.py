@@ -32,6 +32,26 @@ IDENTIFYING = frozenset({RUN_META, IDENTITY})
 # These are somebody's word, whoever passes them on.
 NEVER_OBSERVED = frozenset({IDENTITY, "decision", "human_decision"})
 
+_IDENTITY_FIELDS = ("workflow_instance", "principal", "on_behalf_of", "authority_ref", "scope")
+# The kinds and fields that our own writers send. Another writer may add to both.
+WRITERS_FIELDS = {
+    RUN_META: (*_IDENTITY_FIELDS, "input"),
+    IDENTITY: _IDENTITY_FIELDS,
+    "http_call": ("url", "request", "response", "error"),
+    "model": ("request", "response", "error"),
+    "tool_call": ("args", "result", "returned", "error"),
+    "policy_check": ("detail",),
+    "human_decision": ("actor", "reason"),
+    "decision": ("retention_basis", "reason_codes", "output_flags"),
+    "context": ("value",),
+    "fork": (),
+    GAP: ("detail",),
+    "source_end": ("error",),
+    RUN_END: ("error",),
+    SOURCE_GONE: (),
+    REFUSED: ("detail",),
+}
+
 _RECORDER_ONLY = frozenset({SEAL, FORK_LINKED, REGISTERED, REDACTED, EXPORTED, PURGED})
 
 

@@ -39,10 +39,17 @@ def load_host_key(settings: Settings) -> PrivateKey:
     return read_key(path)
 
 
+def capture_key_path(settings: Settings) -> Path:
+    return settings.capture_key_file or settings.home / "keys" / "capture.key"
+
+
 def load_capture_key(settings: Settings) -> bytes:
-    path = settings.capture_key_file or settings.home / "keys" / "capture.key"
     if settings.capture_key_file is None:
-        _ensure(settings, path, lambda: token_hex(KEY_BYTES))
+        _ensure(settings, capture_key_path(settings), lambda: token_hex(KEY_BYTES))
+    return read_capture_key(capture_key_path(settings))
+
+
+def read_capture_key(path: Path) -> bytes:
     secret = _read(path)
     if len(secret) < _MIN_CAPTURE_KEY_CHARACTERS:
         raise SetupError(f"{path}: a capture key has {_MIN_CAPTURE_KEY_CHARACTERS}+ characters")

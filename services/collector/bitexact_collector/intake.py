@@ -2,14 +2,14 @@
 
 import codecs
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import msgspec
 
 from bitexact_protocol.commitment import SALT_BYTES
 from bitexact_protocol.errors import FormatError
-from bitexact_protocol.event import Committed, commit_event, read_event
+from bitexact_protocol.event import Committed, Event, commit_event, read_event
 from bitexact_protocol.stand_in import stand_in
 from bitexact_runtime.clock import now_us, rfc3339
 
@@ -27,17 +27,24 @@ class Intake:
     problems: list[Problem] = field(default_factory=list)
 
 
-def commit_lines(body: bytes, host: str, capture_key: bytes) -> Intake:
+def commit_lines(
+    body: bytes, host: str, capture_key: bytes, policy: Callable[[Event], None] | None = None
+) -> Intake:
     intake, new_salt = Intake(), _salts().__next__
+
+    def commit(event: Event) -> Committed:
+        if policy:
+            policy(event)
+        return commit_event(event, host, capture_key, new_salt)
+
     for number, line in enumerate(body.removeprefix(codecs.BOM_UTF8).split(b"\n"), 1):
         if not line or line.isspace():
             continue
         try:
-            committed = commit_event(read_event(line), host, capture_key, new_salt)
+            committed = commit(read_event(line))
         except FormatError as error:
             intake.problems.append(Problem(number, str(error)))
-            replacement = stand_in(line, error, rfc3339(now_us()))
-            committed = commit_event(replacement, host, capture_key, new_salt)
+            committed = commit(stand_in(line, error, rfc3339(now_us())))
         intake.events.append(committed)
     return intake
 

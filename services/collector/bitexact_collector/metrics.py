@@ -4,6 +4,9 @@ from prometheus_client import Counter, Gauge
 
 events = Counter("bitexact_collector_events", "Events spooled")
 invalid = Counter("bitexact_collector_invalid_events", "Lines replaced by a gap or a refusal")
+withheld_fields = Counter(
+    "bitexact_collector_policy_fields", "Fields that the capture policy changed", ["custody"]
+)
 journals = Counter("bitexact_collector_journals_taken_in", "Journals of dead writers shipped")
 answers = Counter("bitexact_collector_batches", "The recorder's answers", ["outcome"])
 resends = Counter("bitexact_collector_resends", "Times that unconfirmed batches were sent again")

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, nullcontext
 from time import monotonic
 
 from bitexact._journal.orphans import take_in
@@ -12,6 +12,8 @@ from bitexact_collector import metrics
 from bitexact_collector.app import collector_app
 from bitexact_collector.intake import Intake, commit_lines
 from bitexact_collector.living_journals import journals_in, whole_lines
+from bitexact_collector.policy.enforcer import Enforcer, open_enforcer
+from bitexact_collector.policy.remembered import remember_policy
 from bitexact_collector.publisher import Publisher
 from bitexact_collector.spool import Spool, SpoolUnavailableError
 from bitexact_collector.spool_file import SpoolBusyError, SpoolFile
@@ -31,11 +33,14 @@ _FINAL_DRAIN_S = 20.0
 
 
 class Collector:
-    def __init__(self, settings: Settings, bus: Bus, spool: Spool) -> None:
+    def __init__(
+        self, settings: Settings, bus: Bus, spool: Spool, enforcer: Enforcer | None
+    ) -> None:
         self.key = load_host_key(settings)
         self.app = collector_app(self.accept, self._has_room)
         self._settings, self._bus, self._spool = settings, bus, spool
         self._capture_key = load_capture_key(settings)
+        self._policy = enforcer.apply if enforcer else None
         self._publisher = Publisher(spool, bus, self.key)
         self._large_bodies = asyncio.Lock()
 
@@ -44,11 +49,16 @@ class Collector:
         return self._spool.file.batches
 
     async def accept(self, body: bytes) -> Intake:
-        """Validate, commit to and spool NDJSON events. Raises SpoolUnavailableError."""
-        arguments = body, self.key.public.name, self._capture_key
-        if len(body) <= _INLINE_BYTES:
+        """Every door leads here: validate NDJSON events, apply the policy, commit, and spool.
+
+        Raises SpoolUnavailableError.
+        """
+        arguments = body, self.key.public.name, self._capture_key, self._policy
+        is_large = len(body) > _INLINE_BYTES
+        if not (is_large or self._policy):  # A policy's patterns may take any time.
             return await self._keep(commit_lines(*arguments))
-        async with self._large_bodies:  # Each takes several times its size, so one at a time.
+        # A large body takes several times its size, so one at a time.
+        async with self._large_bodies if is_large else nullcontext():
             return await self._keep(await asyncio.to_thread(commit_lines, *arguments))
 
     async def take_in_journals(self) -> None:
@@ -95,6 +105,7 @@ class Collector:
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
         """What only a long-lived collector does: heartbeats, and looking for journals."""
+        remember_policy(self._settings)
 
         async def beat() -> None:
             heard = await self._publisher.report()
@@ -157,5 +168,5 @@ async def open_collector(
             if monotonic() >= deadline:
                 raise
             await asyncio.sleep(0.1)
-    with closing(Spool(file, settings.spool_max_bytes)) as spool:
-        yield Collector(settings, bus, spool)
+    with closing(Spool(file, settings.spool_max_bytes)) as spool, open_enforcer(settings) as policy:
+        yield Collector(settings, bus, spool, policy)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from bitexact_protocol.commitment import HASH_ONLY
+from bitexact_protocol.commitment import HASH_ONLY, SCRUBBED
 from bitexact_protocol.encoding import to_base64
 from bitexact_protocol.errors import FormatError
 from bitexact_protocol.header import Members, read_header
@@ -42,6 +42,10 @@ class Entry(msgspec.Struct, kw_only=True, omit_defaults=True):
     fields: dict[str, Any]
     # The fields that have no value here: `hash-only`, `hidden` from this role, or `absent`.
     unopened: dict[str, str] = {}
+    # What stands for each hash-only value. With the capture key, a value can be tried against it.
+    commitments: dict[str, str] = {}
+    # The fields that the capture policy took something out of.
+    scrubbed: list[str] = []
 
 
 class EntryPage(msgspec.Struct):
@@ -102,6 +106,12 @@ def _present(stored: StoredEntry, with_content: bool) -> Entry:
             for name in header.fields
             if name not in values
         },
+        commitments={
+            name: commitment
+            for name, commitment in header.fields.items()
+            if header.custody.get(name) == HASH_ONLY
+        },
+        scrubbed=[name for name in header.fields if header.custody.get(name) == SCRUBBED],
     )
 
 

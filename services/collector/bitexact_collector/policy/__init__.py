@@ -1,0 +1,1 @@
+"""The capture policy: what of each field is kept, decided before anything is spooled."""
