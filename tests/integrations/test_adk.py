@@ -14,7 +14,9 @@ from google.adk.plugins import BasePlugin
 from google.adk.runners import InMemoryRunner
 from google.adk.tools import FunctionTool, ToolContext
 from google.adk.tools.base_toolset import BaseToolset
+from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
 from google.genai import types
+from mcp import StdioServerParameters
 
 import bitexact
 from bitexact import adk
@@ -23,9 +25,12 @@ from tests.integrations.reported import (
     checks,
     note_proxied_call,
     origin,
+    proxied_server,
     tool_calls,
 )
+from tests.support.deployment import Deployment
 from tests.support.model_server import Reply
+from tests.support.waiting import wait_until
 
 
 class Desk:
@@ -189,6 +194,19 @@ async def test_a_call_answered_in_the_tools_place_is_a_failed_check(collector, d
     assert check["custody"] == {"detail.substituted_response": "hash-only"}
 
 
+async def test_the_store_never_holds_an_answer_given_in_the_tools_place(desk, embedded):
+    desk.ask_for(13)
+    with Deployment(embedded) as deployment:
+        with bitexact.run("r"):
+            await desk.start(plugins=[Gate({"blocked": "on the watch list"})])
+        assert bitexact.flush(30) == 0
+        wait_until(lambda: "seal" in deployment.cli("show", "r", expect=None).stdout, "the seal")
+        assert "1 hash-only" in deployment.cli("verify", "r").stdout
+    stored = b"".join(path.read_bytes() for path in embedded.home.glob("*") if path.is_file())
+    assert b"function_call_id" in stored
+    assert b"watch list" not in stored
+
+
 async def test_an_unwrapped_callbacks_answer_passes_for_the_tools(collector, desk):
     desk.ask_for(7)
     with bitexact.run("r"):
@@ -252,6 +270,17 @@ async def test_observed_calls_are_not_reported_again(collector, desk):
         await desk.start(tools=[observed, Prefixed(observed), remote])
     assert tool_calls(collector) == [*[("sdk-python", "lookup")] * 4, ("adk", "remote")]
     assert collector.events("tool_call")[-1]["fields"]["args"] == {"claim": 9}
+
+
+async def test_calls_through_the_mcp_proxy_are_not_reported_again(collector, desk, tmp_path):
+    desk.ask_for(7, 7, -1, name="desk_lookup")
+    with bitexact.run("r"):
+        server = StdioServerParameters(**proxied_server(tmp_path))
+        connection = StdioConnectionParams(server_params=server, timeout=60)
+        tools = McpToolset(connection_params=connection, tool_name_prefix="desk")
+        await desk.start(tools=[tools])
+        await tools.close()
+    assert tool_calls(collector) == [("mcp-proxy", "lookup")] * 3
 
 
 async def test_a_bound_plugin_needs_no_context_and_another_declares_its_loss(collector, desk):

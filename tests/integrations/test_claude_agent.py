@@ -26,6 +26,7 @@ from tests.integrations.reported import (
     checks,
     note_proxied_call,
     origin,
+    proxied_server,
     tool_calls,
 )
 
@@ -218,6 +219,7 @@ async def test_a_stalled_store_delays_the_runs_end_and_not_the_request(collector
         hooks = claude_agent.hooks(record_requested=True)
         assert await fire(hooks, "PreToolUse", event()) == {"async_": True}
         assert stalled.wait(30)
+        # The run's end takes the newest first, so the store stalls until the end has begun.
         run._target().unfinished["closing"] = released.set
     assert collector.kinds() == ["run_meta", "context", "run_end"]
 
@@ -308,6 +310,23 @@ async def test_an_input_that_is_no_dict_is_declared(collector):
         answers = [await fire(hooks, name, "text") for name in hooks]
     assert answers == [{}, {}, {}, {}, {"async_": True}]
     assert collector.gaps() == [("invalid_argument", f"{CLAUDE}:{name}") for name in hooks]
+
+
+async def test_an_input_that_is_no_dict_and_carries_no_run_is_declared(collector):
+    collector.expects_own_failures = True
+    hooks = claude_agent.hooks()
+    with bitexact.run("r"):
+        assert await with_no_run(fire(hooks, "PostToolUse", None)) == {}
+    assert collector.gaps() == [("unclassified", f"{CLAUDE}:PostToolUse")]
+
+
+async def test_calls_through_the_mcp_proxy_are_not_reported_again(collector, desk, tmp_path):
+    desk.ask_for(7, 7, -1)
+    with bitexact.run("r"):
+        options = {"hooks": claude_agent.hooks(), "can_use_tool": allow}
+        servers = {"claims": proxied_server(tmp_path)}
+        await converse(desk.model, tmp_path, mcp_servers=servers, **options)
+    assert tool_calls(collector) == [("mcp-proxy", "lookup")] * 3
 
 
 async def test_broken_recording_leaves_the_agent_alone(collector, desk):

@@ -13,11 +13,18 @@ from llama_index.core.tools import BaseTool, FunctionTool, ToolMetadata, ToolOut
 from llama_index.core.tools.types import adapt_to_async_tool
 from llama_index.core.workflow import Context
 from llama_index.llms.openai import OpenAI
+from mcp import ClientSession, StdioServerParameters, stdio_client
 
 import bitexact
 from bitexact import llamaindex
 from bitexact._llamaindex import handler
-from tests.integrations.reported import broken_recording, note_proxied_call, origin, tool_calls
+from tests.integrations.reported import (
+    broken_recording,
+    note_proxied_call,
+    origin,
+    proxied_server,
+    tool_calls,
+)
 
 
 def lookup(claim: int, limit: int = 5) -> str:
@@ -178,6 +185,20 @@ async def test_observed_calls_are_not_reported_again(collector, instrumented):
         await asyncio.gather(*[as_tool(remote).acall(claim) for claim in (9, 7, 7)])
     assert tool_calls(collector) == [*[("sdk-python", "lookup")] * 6, ("llamaindex", "remote")]
     assert collector.events("tool_call")[-1]["fields"]["args"] == {"claim": 9}
+
+
+async def test_calls_through_the_mcp_proxy_are_not_reported_again(
+    collector, instrumented, tmp_path
+):
+    async def remote(claim: int) -> object:
+        return await session.call_tool("lookup", {"claim": claim})
+
+    with bitexact.run("r"):
+        server = StdioServerParameters(**proxied_server(tmp_path))
+        async with stdio_client(server) as streams, ClientSession(*streams) as session:
+            await session.initialize()
+            await asyncio.gather(*[as_tool(remote, name="lookup").acall(n) for n in (7, 7, -1)])
+    assert tool_calls(collector) == [("mcp-proxy", "lookup")] * 3
 
 
 def test_there_is_one_handler_for_the_process_and_one_for_each_open_run():

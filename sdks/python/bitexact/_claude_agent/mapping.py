@@ -101,8 +101,9 @@ def _observed_as(event: Event, observed: Iterable[str]) -> tuple[str, ...]:
     if not reported.startswith(_MCP):  # A built-in tool runs in the CLI, where nothing observes it.
         return ()
     server = event.get("mcp_server")
-    prefix = f"{_MCP}{_as_the_cli_spells(server['name'])}__" if isinstance(server, Mapping) else ""
-    if prefix and reported.startswith(prefix):
+    server_name = str(server.get("name", "")) if isinstance(server, Mapping) else ""
+    prefix = f"{_MCP}{_as_the_cli_spells(server_name)}__"
+    if server_name and reported.startswith(prefix):
         tools = {reported.removeprefix(prefix)}
     else:  # Either name may hold two underscores, so the server's may end at any such pair.
         rest = reported.removeprefix(_MCP)

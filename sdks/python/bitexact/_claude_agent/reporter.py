@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from time import time_ns
+from typing import cast
 
 from bitexact._claude_agent import mapping
 from bitexact._claude_agent.mapping import NAME, Event
@@ -38,11 +39,11 @@ class HookReporter(Reporter):
         """Record what `read` makes of an event. In strict mode, return why the agent must stop."""
         where = f"{NAME}:{hook}"
         try:
-            if not isinstance(event, dict):
+            if not isinstance(event, dict) and self.recording():
                 self._reject_input(event, where)
                 return None
             with self.guard(where):
-                self.report(read(event), where)
+                self.report(read(cast(Event, event)), where)
         except CaptureGap as gap:
             self.raise_on_leaving(gap)
             return _reason_to_stop(gap)
