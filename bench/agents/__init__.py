@@ -1,0 +1,1 @@
+"""One small lending agent, written in each framework. Each module has `decide(capture)`."""

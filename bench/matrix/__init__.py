@@ -1,0 +1,1 @@
+"""The capture matrix: each agent through each capture path, checked against what really ran."""

@@ -1,0 +1,66 @@
+"""Whether a trial kept the promises of its capture paths. No I/O."""
+
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from bench.matrix.plan import Case, Subject
+from bench.matrix.reading import Account, accounts_of
+from bench.matrix.trial import Trial
+from bitexact_verifier.verdict import EXIT_GOOD, EXIT_INCOMPLETE
+
+_CONTENT = ("messages", "arguments", "result")
+
+
+def judge(trials: Sequence[Trial]) -> dict[Case, list[str]]:
+    bare = {trial.case.agent: trial for trial in trials if not trial.case.paths}
+    return {trial.case: faults_of(trial, bare[trial.case.agent]) for trial in trials}
+
+
+def faults_of(trial: Trial, bare: Trial) -> list[str]:
+    """`bare` is the same agent with no capture path attached."""
+    if trial.case.mode == "strict":
+        return [] if trial.raised_the_gap else [f"no CaptureGap: {_ending(trial)}"]
+    faults = list(_conduct(trial, bare))
+    gaps = [entry["meta"] for entry in trial.entries if entry["kind"] == "gap"]
+    if trial.exit_code != (EXIT_INCOMPLETE if trial.case.mode == "broken" else EXIT_GOOD):
+        faults.append(f"verify exits {trial.exit_code}")
+    if trial.case.mode == "broken":
+        return faults if gaps else [*faults, "no gap is declared"]
+    faults += [f"a gap: {gap}" for gap in gaps]
+    if trial.api_key in str(trial.entries):
+        faults.append("the API key is on the record")
+    accounts = accounts_of(trial)
+    for subject in get_args(Subject):
+        faults += _record(trial.case, subject, [a for a in accounts if a.subject == subject])
+    return faults
+
+
+def _conduct(trial: Trial, bare: Trial) -> Iterator[str]:
+    if trial.raised:
+        yield _ending(trial)
+    elif trial.conduct != bare.conduct:
+        yield f"the agent did {trial.conduct}, and without capture {bare.conduct}"
+    elif not (trial.tool_calls and trial.told_the_score[-1:] == [True]):
+        yield "the agent never gave the model its tool's result"
+
+
+def _ending(trial: Trial) -> str:
+    return f"the agent raised\n{trial.traceback}" if trial.raised else "the agent returned"
+
+
+def _record(case: Case, subject: Subject, accounts: Sequence[Account]) -> Iterator[str]:
+    """One call, one entry: an observed one if any path observes it, else one from each reporter."""
+    is_observed = any(subject in promise.observes for promise in case.promises)
+    reporters = [promise for promise in case.promises if subject in promise.reports]
+    promised = ["observed"] if is_observed else ["asserted"] * len(reporters)
+    if [account.prov for account in accounts] != promised:
+        found = [f"{account.prov} via {account.via}" for account in accounts]
+        yield f"{subject}: promised {promised}, found {found}"
+    excused = () if is_observed or all(promise.content for promise in reporters) else _CONTENT
+    for account in accounts:
+        whose = f"{subject} via {account.via}"
+        if account.recorded != account.happened:
+            yield f"{whose}: {account.recorded} entries, {account.happened} calls"
+        for aspect, agrees in account.agrees.items():
+            if not agrees and aspect not in excused:
+                yield f"{whose}: wrong {aspect}"
