@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from bench import pipeline, sdk, verifier
+from bench import pipeline, proxy, sdk, verifier
 from tests.support.servers import Postgres
 
 _PIPELINE_CALLS = 100_000
@@ -68,6 +68,19 @@ def _pipeline() -> Iterator[Line]:
                 yield _memory(f"  peak memory, {process}", peak, 300)
 
 
+def _proxy() -> Iterator[Line]:
+    added = proxy.measure()
+    for byte, ours, bare in zip(proxy.Delay._fields, added["ours"], added["bare"], strict=True):
+        yield Line(
+            f"proxy, added to the {byte} byte",
+            f"{ours:.2f} ms",
+            f"a bare pass-through {bare:.2f} ms",
+            ours / bare,
+            "at most 2x",
+            ours <= 2 * bare,
+        )
+
+
 def _verifier() -> Iterator[Line]:
     found = verifier.measure(50_000)
     yield Line(
@@ -89,6 +102,7 @@ def main() -> int:
     parts: dict[str, Callable[[], Iterator[Line]]] = {
         "sdk": _sdk,
         "pipeline": _pipeline,
+        "proxy": _proxy,
         "verifier": _verifier,
     }
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)

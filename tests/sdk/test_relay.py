@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 import pytest
 
 import bitexact
-from bitexact._models import credentials, providers, usage
-from tests.support.model_server import LoopbackServer, ModelServer, QuietHandler
+from bitexact import _events
+from bitexact._models import credentials, eventstream, providers, usage
+from tests.support.model_server import LoopbackServer, ModelServer, QuietHandler, Reply
 
 
 def post(url, body=b'{"model":"m"}'):
@@ -109,6 +110,74 @@ def test_the_path_tells_the_provider(path, provider, model_name, host):
     assert providers.public_host(provider, path) == (host and f"https://{host}")
 
 
+@pytest.mark.parametrize(
+    ("location", "host"),
+    [
+        ("global", "aiplatform.googleapis.com"),
+        ("eu", "aiplatform.eu.rep.googleapis.com"),
+        ("northamerica-northeast1", "northamerica-northeast1-aiplatform.googleapis.com"),
+        ("my-bucket1", None),
+        ("us-east5.elsewhere.test", None),
+        ("elsewhere.test%2F", None),
+        ("us-east5@elsewhere.test", None),
+    ],
+)
+def test_a_vertex_location_chooses_only_among_googles_hosts(location, host):
+    path = f"/v1/projects/p/locations/{location}/publishers/google/models/g:generateContent"
+    assert providers.public_host("vertex", path) == (host and f"https://{host}")
+
+
+def test_a_path_cannot_climb_out_of_the_upstreams(collector, model):
+    with bitexact.run("r", upstream=f"{model.url}/team") as run:
+        assert post(f"{run.base_url}/%2e%2e/other/v1/responses") == 400
+
+    assert (model.requests, collector.only("http_call")["meta"]["status"]) == ([], "error")
+
+
+def test_in_strict_mode_leaving_the_run_raises_a_gap_of_the_relays(
+    collector, model, strict, monkeypatch
+):
+    collector.expects_own_failures = True
+    head = _events.head
+    monkeypatch.setattr(
+        _events, "head", lambda kind, *a, **k: 1 / 0 if kind == "http_call" else head(kind, *a, **k)
+    )
+    statuses = []
+    with pytest.raises(bitexact.CaptureGap), bitexact.run("r", upstream=model.url) as run:
+        statuses.append(post(f"{run.base_url}/v1/responses"))
+
+    assert (statuses, collector.gaps()) == ([200], [("unclassified", "model_call")])
+
+
+def test_an_upstream_cannot_claim_to_have_recorded_a_call(collector, model):
+    model.script.append(Reply([b"{}"], headers={"X-BitExact-Recorded": "r"}))
+    with bitexact.run("r", upstream=model.url) as run:
+        post(f"{run.base_url}/v1/responses")
+
+    assert collector.only("http_call")["fields"]["response"] == "{}"
+
+
+@pytest.mark.parametrize(
+    "echo", ["a/b+c=secret", "a%2Fb%2Bc%3Dsecret", "a\\/b+c=secret", "a/b+c\\u003dsecret"]
+)
+def test_a_credential_is_found_however_an_echo_spells_it(echo):
+    secrets = credentials.secrets_in("http://host/", [("api-key", "a/b+c=secret")])
+    assert credentials.scrub_text(f"bad key {echo}.", secrets) == "bad key REDACTED."
+
+
+def test_the_key_of_a_data_source_is_removed_and_other_keys_are_not():
+    body = b'{"authentication":{"type":"api_key","key":"s3cret"},"filter":{"key":"colour"}}'
+    assert credentials.scrub_body(body, []) == body.replace(b"s3cret", b"REDACTED")
+
+
+def test_a_cut_or_damaged_event_stream_gives_the_messages_before_that():
+    headers = b"\x01n\x04\0\0\0\x07" + b"\x01s\x07\0\x02hi"
+    lengths = (18 + len(headers)).to_bytes(4, "big") + len(headers).to_bytes(4, "big")
+    message = lengths + b"...." + headers + b"{}" + b"...."
+    for rest in (b"", message[:-1], bytes(40), b"\xff" * 40):
+        assert list(eventstream.messages(message + rest)) == [({b"s": b"hi"}, b"{}")]
+
+
 def test_a_shared_path_is_told_by_its_headers():
     assert providers.provider_of("/v1/models", {"anthropic-version"}) == "anthropic"
 
@@ -133,6 +202,13 @@ def test_a_url_loses_its_credentials_and_nothing_else():
             b': ping\r\ndata: {"usage":\r\ndata:{"output_tokens":4}}\r\n\r\ndata: {"cut',
             "text/event-stream; charset=utf-8",
             usage.Reading(None, {"output_tokens": 4}),
+        ),
+        pytest.param(
+            b'data: {"usage":null}\n\n' * 9
+            + b'data: {"usage": {"output_tokens":4}}\n\ndata: {"type": "response.failed"}\n\n',
+            "text/event-stream",
+            usage.Reading(None, {"output_tokens": 4}, failed=True, finished=True),
+            id="late in a stream",
         ),
         (b'data: {"type":"error"}\n\n', "text/event-stream", usage.Reading(None, {}, failed=True)),
         (b'{"model":5,"usage":{"input_tokens":"9"}}', None, usage.Reading(None, {})),

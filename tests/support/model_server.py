@@ -1,4 +1,4 @@
-"""A fake OpenAI and Anthropic server on loopback.
+"""A fake OpenAI, Anthropic and Gemini server on loopback.
 
 It speaks chat completions (Azure's paths too), Responses, embeddings and Anthropic messages, as
 JSON or SSE. If a request offers tools and holds no tool result, it calls the first tool with
@@ -83,6 +83,12 @@ class ModelServer(LoopbackServer):
         self.requests = []
         self.script = deque()
 
+    def answer(self, request):
+        if self.script:
+            return self.script.popleft()
+        is_json = "json" in request.headers.get("content-type", "") and request.body
+        return self.reply_to(request.path, json.loads(request.body) if is_json else {})
+
     def reply_to(self, path, body):
         """Return the default answer to a request, which a test may alter and put in `script`."""
         path = path.partition("?")[0]
@@ -102,11 +108,7 @@ class _Handler(QuietHandler):
         request = Request(
             self.command, self.path, headers, self.read_body(), self.client_address[1]
         )
-        is_json = "json" in headers.get("content-type", "") and request.body
-        if server.script:
-            reply = server.script.popleft()
-        else:
-            reply = server.reply_to(self.path, json.loads(request.body) if is_json else {})
+        reply = server.answer(request)
         request.answer = b"".join(chunk for chunk in reply.chunks if isinstance(chunk, bytes))
         server.requests.append(request)
         self._send(reply, len(request.answer))

@@ -13,9 +13,19 @@ from bitexact_cli.output import say
 API_PORT = 7470
 COLLECTOR_PORT = 7471
 RECORDER_PORT = 7472
+PROXY_PORT = 7473
 
 Bind = Annotated[
     str, typer.Option("--bind", envvar="BITEXACT_BIND", help="The address to listen on.")
+]
+ProxyPort = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        max=65535,
+        envvar="BITEXACT_PROXY_PORT",
+        help="Have the collector host the model proxy on this port. 0 picks a free one.",
+    ),
 ]
 
 
@@ -30,14 +40,16 @@ def up(
     collector_port: Annotated[
         int, typer.Option(min=0, max=65535, help="0 picks a free one.")
     ] = COLLECTOR_PORT,
+    proxy_port: ProxyPort = None,
     bind: Bind = "127.0.0.1",
 ) -> None:
     """Run every service in one process, until stopped."""
     import uvloop
 
     from bitexact_cli.wiring.embedded import all_services
-    from bitexact_cli.wiring.endpoints import find_or_claim, published
-    from bitexact_runtime.http import listen
+    from bitexact_cli.wiring.endpoints import find_or_claim, published, wanting
+    from bitexact_cli.wiring.proxy import hosted_proxy, proxy_listener
+    from bitexact_runtime.http import listen, url_of
     from bitexact_runtime.logs import configure_logs
     from bitexact_runtime.settings import load_settings
     from bitexact_runtime.tasks import run_until_signalled
@@ -48,17 +60,23 @@ def up(
 
     @asynccontextmanager
     async def announced() -> AsyncIterator[None]:
-        async with all_services(settings, api, door) as endpoints:
+        async with all_services(settings, api, door) as endpoints, hosted_proxy(proxy, door):
             with published(home, endpoints):
                 say(f"API        {endpoints.api}")
                 say(f"collector  {endpoints.collector}")
+                if proxy:
+                    say(f"proxy      {url_of(proxy)}")
                 say(f"Agents and commands that use {home} find these by themselves.")
                 yield
 
-    with find_or_claim(home) as running:
+    with wanting(home), find_or_claim(home, stand_in_will_do=False) as running:
         if running:
             raise CommandError(f"`bitexact up` is running in {home} already, at {running.api}")
-        with listen(bind, api_port) as api, listen(bind, collector_port) as door:
+        with (
+            listen(bind, api_port) as api,
+            listen(bind, collector_port) as door,
+            proxy_listener(bind, proxy_port) as proxy,
+        ):
             uvloop.run(run_until_signalled(announced()))
 
 
@@ -74,12 +92,14 @@ def service(
             f"and {RECORDER_PORT} for the recorder. 0 picks a free one.",
         ),
     ] = None,
+    proxy_port: ProxyPort = None,
     bind: Bind = "127.0.0.1",
 ) -> None:
     """Run one service against PostgreSQL and NATS, until stopped."""
     import uvloop
 
     from bitexact_cli.wiring import single
+    from bitexact_cli.wiring.proxy import hosted_proxy, proxy_listener
     from bitexact_runtime.http import listen, url_of
     from bitexact_runtime.logs import configure_logs, log
     from bitexact_runtime.settings import load_settings
@@ -92,6 +112,18 @@ def service(
         Service.RECORDER: (single.recorder, RECORDER_PORT),
         Service.VIEWER_API: (single.viewer_api, API_PORT),
     }[name]
-    with listen(bind, default_port if port is None else port) as listener:
+
+    @asynccontextmanager
+    async def running() -> AsyncIterator[None]:
+        async with start(settings, listener), hosted_proxy(proxy, listener):
+            yield
+
+    # One environment may serve every service, so the others pass over the proxy's port.
+    with (
+        listen(bind, default_port if port is None else port) as listener,
+        proxy_listener(bind, proxy_port if name is Service.COLLECTOR else None) as proxy,
+    ):
         log.info("listening", service=name.value, url=url_of(listener))
-        uvloop.run(run_until_signalled(start(settings, listener)))
+        if proxy:
+            log.info("listening", service="proxy", url=url_of(proxy))
+        uvloop.run(run_until_signalled(running()))

@@ -76,10 +76,7 @@ class _Process:
         collector = await self.stack.enter_async_context(opening)
         await self._enrol(collector.key.public.vkey)
         await self.stack.enter_async_context(collector.publishing())
-        try:
-            await collector.take_in_journals()
-        except SpoolUnavailableError as error:
-            log.warning("journals_left_waiting", cause=str(error))
+        await _take_in_journals(collector)
         return collector
 
     async def start_api(self, listener: socket.socket, *, indexing: bool) -> str:
@@ -120,6 +117,7 @@ async def all_services(
     async with _process(settings) as process:
         recorder = await process.start_recorder()
         collector = await process.start_collector(_PATIENCE_S)
+        process.stack.push_async_callback(_take_in_journals, collector)  # Since the last look.
         await process.stack.enter_async_context(collector.watching())
         token = await process.start_api(api, indexing=True)
         await process.stack.enter_async_context(serving(collector.app, door))
@@ -165,6 +163,13 @@ async def _record_backlog(process: _Process) -> None:
     recorder.seals_on_time = True
     if settings.seal_wait_s < _SETTLE_S:
         await eventually(recorder.has_sealed_closing_runs, _SETTLE_S)
+
+
+async def _take_in_journals(collector: Collector) -> None:
+    try:
+        await collector.take_in_journals()
+    except SpoolUnavailableError as error:
+        log.warning("journals_left_waiting", cause=str(error))
 
 
 def _local_principal() -> str:

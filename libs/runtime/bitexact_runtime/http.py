@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from bitexact_runtime.errors import SetupError
 
@@ -41,7 +41,10 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
+async def serving(
+    app: ASGIApp, listener: socket.socket, *, as_proxy: bool = False
+) -> AsyncIterator[None]:
+    """A proxy passes on its upstream's `Date`, and reads no forwarded headers."""
     server = _Server(
         uvicorn.Config(
             app,
@@ -50,6 +53,8 @@ async def serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
             log_config=None,
             access_log=False,  # Queries name customers.
             server_header=False,
+            date_header=not as_proxy,
+            proxy_headers=not as_proxy,
             timeout_keep_alive=_KEEP_ALIVE_S,
             timeout_graceful_shutdown=_DRAIN_S,
         )

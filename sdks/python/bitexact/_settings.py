@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from bitexact._limits import MIB
@@ -60,6 +61,12 @@ def check_failure_mode() -> None:
 
 def configured_upstream(provider: str) -> str | None:
     return _text(f"BITEXACT_UPSTREAM_{provider.upper()}") or _text("BITEXACT_UPSTREAM")
+
+
+def upstream_settings(providers: Iterable[str]) -> dict[str, str | None]:
+    """Return each variable that can name an upstream, with its value."""
+    names = ["BITEXACT_UPSTREAM", *(f"BITEXACT_UPSTREAM_{name.upper()}" for name in providers)]
+    return {name: _text(name) for name in names}
 
 
 def _text(name: str) -> str | None:

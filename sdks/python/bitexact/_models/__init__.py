@@ -1,1 +1,1 @@
-"""Model calls. `providers`, `usage` and `credentials` are pure, for any proxy to share."""
+"""Model calls. `observation` and `forwarding` are for any proxy to share."""

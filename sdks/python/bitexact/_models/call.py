@@ -1,88 +1,88 @@
-"""One model call as it goes by, and its `http_call` entry."""
+"""One model call as it goes by in the agent's process, and its place in the run."""
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping
 from threading import RLock
-from time import perf_counter_ns, time_ns
-from urllib.parse import urlsplit
+from time import time_ns
 
 from bitexact import _events as events
 from bitexact import _secrets
-from bitexact._describe import message_of
 from bitexact._guard import guarded
-from bitexact._limits import MAX_FIELD_BYTES
-from bitexact._models import credentials, providers, usage
+from bitexact._models import usage
+from bitexact._models.forwarding import RECORDED_HEADER, RUN_HEADER
+from bitexact._models.observation import ABANDONED, ERROR, OK, WHERE, Decoder, Observation
+from bitexact._models.sigv4 import Headers
 from bitexact._recording import Recording
-from bitexact._values import UNMEASURED, Encoded, Oversize, Spill, encode
-
-WHERE = "model_call"
 
 _LOCK_PATIENCE_S = 5.0
 _TAIL_BYTES = 32
 
 
 class ModelCall:
-    """Whichever comes first writes the one entry: the call's end, or the run's."""
+    """Whichever comes first writes the one entry: the call's end, or the run's.
+
+    The names of headers are in lowercase.
+    """
 
     def __init__(
-        self,
-        recording: Recording,
-        within: str | None,
-        method: str,
-        url: str,
-        headers: Iterable[tuple[str, str]],
+        self, recording: Recording, within: str | None, method: str, url: str, headers: Headers
     ) -> None:
-        self.request = Spill()
+        self._seen = Observation(method, url, headers)
+        self.request = self._seen.request
         self.recording = recording
         self._within = within
-        self._method = method
-        self._url = url
-        self._headers = [(name.lower(), value) for name, value in headers]
-        self._secrets = credentials.secrets_in(url, self._headers)
-        _secrets.remember(self._secrets)
-        self._http_status: int | None = None
-        self._content_type: str | None = None
-        self._decode: Callable[[bytes], bytes] | None = None
-        self._response = Spill()
+        _secrets.remember(self._seen.secrets())
         self._tail = b""
         self._lock = RLock()
         self._is_over = False
         self._outlived_its_run = False
-        self._started_ns = perf_counter_ns()
+        self._is_recorded_outside = False
         self._sighting = recording.sightings.saw_model_call(time_ns())
         if recording.is_live:
             recording.unfinished[self] = self._cut_short
 
-    def answered(
-        self, status: int, content_type: str | None, decode: Callable[[bytes], bytes] | None = None
-    ) -> None:
-        """`decode` takes the content encoding off the body, if it has one."""
-        self._http_status, self._content_type, self._decode = status, content_type, decode
+    def sent_with(self, headers: Headers) -> None:
+        """Note the headers as the relay sends them on."""
+        known = self._seen.headers
+        self._seen.sent_with(headers)
+        if self._seen.headers != known:
+            _secrets.remember(self._seen.secrets())
+
+    def answered(self, status: int, headers: Mapping[str, str], decode: Decoder | None) -> None:
+        self._seen.answered(status, headers, decode)
+        if self._is_own_run(headers.get(RECORDED_HEADER)):
+            self._is_recorded_outside = True
+            self.recording.shared = True  # So the seal waits for the proxy's entry.
 
     def received(self, chunk: bytes) -> None:
         """Note a piece of the body, before the client gets it."""
-        self._response.add(chunk)
+        self._seen.response.add(chunk)
         self._tail = (self._tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-        if usage.is_event_stream(self._content_type) and usage.ends_with_done(self._tail):
+        if usage.is_event_stream(self._seen.content_type) and usage.ends_with_done(self._tail):
             self.completed()
 
     def completed(self) -> None:
-        self._finish("ok", None)
-        if self._outlived_its_run:  # The client got more than the entry holds.
-            self._outlived_its_run = False
+        self._finish(OK, None)
+        outlived, self._outlived_its_run = self._outlived_its_run, False
+        if outlived and not self._is_recorded_outside:  # The client got more than the entry holds.
             with guarded(self.recording, WHERE, events.VIA_PROXY):
                 self.recording.declare_late(WHERE, events.VIA_PROXY)
 
     def failed(self, error: BaseException) -> None:
-        self._finish("error" if isinstance(error, Exception) else "abandoned", error)
+        self._finish(ERROR if isinstance(error, Exception) else ABANDONED, error)
 
     def abandoned(self) -> None:
-        self._finish("abandoned", None)
+        self._finish(ABANDONED, None)
+
+    def _is_own_run(self, named: str | None) -> bool:
+        """Only a name that the request gave counts, so no upstream can keep an entry away."""
+        run = self.recording.run
+        is_own = named in (run, f"{run}/{self.recording.exec}")
+        return is_own and (RUN_HEADER, named) in self._seen.headers
 
     def _cut_short(self) -> None:
-        self._outlived_its_run |= self._finish("abandoned", None) == "abandoned"
+        self._outlived_its_run |= self._finish(ABANDONED, None) == ABANDONED
 
     def _finish(self, status: str, error: BaseException | None) -> str | None:
         """Return the status recorded, if it was by this call. The lock makes a run's end wait."""
@@ -99,79 +99,12 @@ class ModelCall:
                 self._lock.release()
 
     def _record(self, status: str, error: BaseException | None) -> str:
-        duration_us = (perf_counter_ns() - self._started_ns) // 1000
-        path = urlsplit(self._url).path
-        provider = providers.provider_of(path, dict(self._headers))
-        request, response = self.request.content(), self._decoded_response()
-        reading = usage.read_response(_readable(response), self._content_type)
-        if status == "abandoned" and reading.finished:
-            status = "ok"  # The client left after the stream's last event.
-        if status == "ok" and (reading.failed or (self._http_status or 0) >= 400):
-            status = "error"
-        model = (
-            usage.model_in_request(_readable(request))
-            or providers.model_in_path(provider, path)
-            or reading.model
-        )
-
-        secrets = self._secrets
-        bodies = {"request": request}
-        if self._http_status is not None:
-            bodies["response"] = response
-        scrubbed = {name: _scrubbed(body, secrets) for name, body in bodies.items()}
-        fields = {"url": encode(credentials.scrub_url(self._url))}
-        fields.update({name: _as_field(body) for name, body in scrubbed.items()})
-        if error is not None:
-            message = credentials.scrub_body(message_of(error).encode(errors="replace"), secrets)
-            fields["error"] = encode({"type": type(error).__name__, "message": message.decode()})
-        meta = {
-            "provider": provider,
-            "model": model and events.label(model),
-            "status": status,
-            "method": events.label(self._method),
-            "http_status": self._http_status,
-            "content_type": events.label(self._content_type) if self._content_type else None,
-            **reading.tokens,
-            "duration_us": duration_us,
-            "observed_from": "agent_process",
-            "credentials_removed": (scrubbed != bodies) or None,
-        }
-        head = events.head(
-            "http_call", events.OBSERVED, meta, events.VIA_PROXY, within=self._within
-        )
-        self.recording.record(head, fields, WHERE, events.VIA_PROXY)
-        self._sighting.response_id = reading.response_id
-        self._sighting.failed = status == "error"
-        return status
-
-    def _decoded_response(self) -> Encoded:
-        body = self._response.content()
-        if self._decode is None or isinstance(body, Oversize):
-            return body
-        try:
-            decoded = self._decode(body)
-        except Exception:  # The bytes are not what their header says. They are the evidence.
-            return body
-        return decoded if len(decoded) <= MAX_FIELD_BYTES else UNMEASURED
-
-
-def inflate(body: bytes) -> bytes:
-    """Undo gzip or deflate, as far as the body goes and no further than a field could hold."""
-    return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_FIELD_BYTES + 1)
-
-
-def _readable(body: Encoded) -> bytes:
-    return b"" if isinstance(body, Oversize) else body
-
-
-def _scrubbed(body: Encoded, secrets: list[bytes]) -> Encoded:
-    return body if isinstance(body, Oversize) else credentials.scrub_body(body, secrets)
-
-
-def _as_field(body: Encoded) -> Encoded:
-    if isinstance(body, Oversize):
-        return body
-    try:
-        return encode(body.decode())
-    except UnicodeDecodeError:
-        return encode(body)
+        entry = self._seen.entry(self._seen.ending(status, error), "agent_process")
+        if not self._is_recorded_outside:
+            head = events.head(
+                "http_call", events.OBSERVED, entry.meta, events.VIA_PROXY, within=self._within
+            )
+            self.recording.record(head, entry.fields, WHERE, events.VIA_PROXY)
+        self._sighting.response_id = entry.response_id
+        self._sighting.failed = entry.status == ERROR
+        return entry.status

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from urllib.parse import unquote_plus, urlsplit, urlunsplit
+from urllib.parse import quote, unquote, unquote_plus, urlsplit, urlunsplit
 
 from bitexact._secrets import REMOVED
 
@@ -20,10 +20,14 @@ _SECRET_NAME = re.compile(
 _SHORTEST_SECRET = 8
 # How a request hands a provider the token for a hosted tool or a data source.
 _SECRET_MEMBER = re.compile(
-    rb'("(?:authorization|authorization_token|x-api-key|api-key)"\s{0,8}:\s{0,8}")'
+    rb'("(?:authorization(?:_token)?|(?:x-(?:goog-)?)?api[-_]?key|access_token|connection_string'
+    rb'|api_key"\s{0,8},\s{0,8}"key)"\s{0,8}:\s{0,8}")'
     rb'[^"\\]*(?:\\.[^"\\]*)*',
     re.IGNORECASE,
 )
+# The parts of a signature or of a list of cookies, which an error may echo one by one.
+_SIGNATURE_PARTS = re.compile(r"(?:Credential|Signature)=([^/, ]+)")
+_COOKIE_VALUES = re.compile(r"=([^; ]{16,})")
 
 
 def scrub_url(url: str) -> str:
@@ -39,7 +43,8 @@ def scrub_url(url: str) -> str:
 def secrets_in(url: str, headers: Iterable[tuple[str, str]]) -> list[bytes]:
     """Return the credentials that a request carries, longest first."""
     parts = urlsplit(url)
-    found = [parts.password or ""]
+    login = parts.password or parts.username or ""  # A token may stand alone, as the user.
+    found = [login, unquote(login)]
     for name, _, value in _parameters(parts.query):
         if _is_secret(name):
             found += [value, unquote_plus(value)]
@@ -47,8 +52,9 @@ def secrets_in(url: str, headers: Iterable[tuple[str, str]]) -> list[bytes]:
         is_amazon_metadata = name.lower().startswith("x-amz-") and "token" not in name.lower()
         if _is_secret(name) and not is_amazon_metadata and "idempotency" not in name.lower():
             found.append(re.sub(r"(?i)^(bearer|basic)\s+", "", value.strip()))
-    secrets = {secret.encode(errors="replace") for secret in found}
-    return sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+            found += (_COOKIE_VALUES if name == "cookie" else _SIGNATURE_PARTS).findall(value)
+    secrets = {spelling for secret in found for spelling in _spellings(secret)}
+    return sorted(secrets, key=len, reverse=True)
 
 
 def scrub_body(body: bytes, secrets: Iterable[bytes]) -> bytes:
@@ -56,6 +62,24 @@ def scrub_body(body: bytes, secrets: Iterable[bytes]) -> bytes:
     for secret in secrets:
         body = body.replace(secret, REMOVED.encode())
     return _SECRET_MEMBER.sub(rb"\1" + REMOVED.encode(), body)
+
+
+def scrub_text(text: str, secrets: Iterable[bytes]) -> str:
+    return scrub_body(text.encode(errors="replace"), secrets).decode(errors="replace")
+
+
+def _spellings(secret: str) -> list[bytes]:
+    """Return a secret as it is, and as a URL or some writers of JSON would echo it."""
+    plain = secret.encode(errors="replace")
+    if len(plain) < _SHORTEST_SECRET:
+        return []
+    return [
+        plain,
+        quote(plain, safe="").encode(),
+        plain.replace(b"/", b"\\/"),
+        plain.replace(b"=", b"\\u003d"),
+        plain.replace(b"+", b"\\u002B"),
+    ]
 
 
 def _parameters(query: str) -> list[tuple[str, str, str]]:

@@ -12,12 +12,13 @@ AZURE = "azure"
 GEMINI = "gemini"
 VERTEX = "vertex"
 BEDROCK = "bedrock"
+ALL = (OPENAI, ANTHROPIC, AZURE, GEMINI, VERTEX, BEDROCK)
 
 # The first match decides. `/v1` alone says nothing: most providers use it.
 _PATHS = (
     (AZURE, r"^/openai/|/openai/deployments/"),
     (VERTEX, r"/projects/[^/]+/locations/|/publishers/[^/]+/models/"),
-    (BEDROCK, r"/model/.+/(converse|converse-stream|invoke|invoke-with-response-stream)$"),
+    (BEDROCK, r"/model/.+/(converse(-stream)?|invoke(-with-response-stream)?|count-tokens)$"),
     (
         GEMINI,
         r"/models/[^/:]+:(?:stream|batch|[a-z]+[A-Z]|predict)\w*$|^(/upload)?/v1(beta|alpha)/",
@@ -25,7 +26,12 @@ _PATHS = (
     (ANTHROPIC, r"/v1/(messages(/|$)|complete$)"),
 )
 # For paths that providers share, such as `/v1/models`.
-_HEADERS = ((ANTHROPIC, "anthropic-version"), (GEMINI, "x-goog-api-key"), (AZURE, "api-key"))
+_HEADERS = (
+    (ANTHROPIC, "anthropic-version"),
+    (GEMINI, "x-goog-api-key"),
+    (AZURE, "api-key"),
+    (BEDROCK, "x-amz-date"),
+)
 _MODEL_IN_PATH = {
     AZURE: r"/deployments/([^/]+)/",
     GEMINI: r"/models/([^/:]+):",
@@ -37,6 +43,11 @@ _PUBLIC_HOSTS = {
     ANTHROPIC: "https://api.anthropic.com",
     GEMINI: "https://generativelanguage.googleapis.com",
 }
+# A location becomes part of a host's name, so only the names that Google gives regions will do.
+_VERTEX_REGION = re.compile(
+    r"(?:africa|asia|australia|europe|me|northamerica|southamerica|us)"
+    r"-(?:central|east|west|(?:north|south)(?:east|west)?)[1-9][0-9]?"
+)
 
 
 def provider_of(path: str, header_names: Container[str] = ()) -> str:
@@ -57,8 +68,15 @@ def public_host(provider: str, path: str) -> str | None:
     """Return a provider's own address. Azure and Bedrock have one per account or region."""
     if provider != VERTEX:
         return _PUBLIC_HOSTS.get(provider)
-    location = re.search(r"/locations/([a-z]+-[a-z]+[0-9]+)/", path)
-    return f"https://{f'{location[1]}-' if location else ''}aiplatform.googleapis.com"
+    named = re.search(r"/locations/([^/]*)", path)
+    location = named[1] if named else "global"
+    if location == "global":
+        return "https://aiplatform.googleapis.com"
+    if location in ("us", "eu"):
+        return f"https://aiplatform.{location}.rep.googleapis.com"
+    # Any other location has no host, rather than the global one: data may have to stay there.
+    is_region = _VERTEX_REGION.fullmatch(location)
+    return f"https://{location}-aiplatform.googleapis.com" if is_region else None
 
 
 def upstream_url(upstream: str, target: str) -> str:

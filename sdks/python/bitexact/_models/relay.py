@@ -4,40 +4,26 @@ from __future__ import annotations
 
 import socket
 import socketserver
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http.client import HTTPException, HTTPResponse, IncompleteRead
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from bitexact._errors import CaptureGap
-from bitexact._json import dump
-from bitexact._models import providers
-from bitexact._models.call import ModelCall, inflate
+from bitexact._models import aws, forwarding, sigv4
+from bitexact._models.call import ModelCall
+from bitexact._models.forwarding import Route
+from bitexact._models.observation import inflate
+from bitexact._models.sigv4 import Headers
 from bitexact._models.upstream import Exchange, readable
 from bitexact._recording import Recording
-from bitexact._settings import configured_upstream
 
 # Below a run's address: where `bitexact mcp-proxy` hands the run the calls that it saw.
 MCP_CALLS_PATH = "_bitexact/mcp-calls"
 
 _CHUNK_BYTES = 64 * 1024
 _MAX_CHUNK_LINE = 1024
-_HOP_BY_HOP = frozenset(
-    {
-        "connection",
-        "content-length",
-        "keep-alive",
-        "proxy-authenticate",
-        "proxy-authorization",
-        "proxy-connection",
-        "te",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-    }
-)
-_NOT_FOR_UPSTREAM = _HOP_BY_HOP | {"accept-encoding", "expect", "host", "x-bitexact-run-id"}
 
 
 class Relay(socketserver.ThreadingTCPServer):
@@ -81,23 +67,16 @@ class _Handler(BaseHTTPRequestHandler):
         if rest == MCP_CALLS_PATH:
             self._take_mcp_call(recording, body)
             return
-        target = "/" + rest.lstrip("/")
-        path = target.partition("?")[0]
-        provider = providers.provider_of(path, {name.lower() for name in self.headers})
-        upstream = (
-            recording.upstream
-            or configured_upstream(provider)
-            or providers.public_host(provider, path)
-        )
-        url = providers.upstream_url(upstream or "", target)
-        call = ModelCall(recording, None, self.command, url, self.headers.items())
+        headers = forwarding.lowercased(self.headers.items())
+        route = forwarding.find_route(rest, headers, recording.upstream)
+        call = ModelCall(recording, None, self.command, route.url, headers)
         call.request.add(body)
-        if upstream is None:
-            problem = f"{provider} has no public host; set BITEXACT_UPSTREAM_{provider.upper()}"
-            _quietly(call.failed, LookupError(problem))
-            self._answer_error(400, problem)
+        if route.problem:
+            with _for_the_agent_to_raise(call):
+                call.failed(LookupError(route.problem))
+            self._answer_error(400, route.problem)
         else:
-            self._forward(call, url, body)
+            self._forward(call, route, headers, body)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _relay
 
@@ -108,13 +87,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", "0")
         self.end_headers()
 
-    def _forward(self, call: ModelCall, url: str, body: bytes) -> None:
+    def _forward(self, call: ModelCall, route: Route, headers: Headers, body: bytes) -> None:
         exchange = None
         response = None
         relayed = False
         try:
-            exchange = Exchange(url)
-            headers = _without(self.headers.items(), _NOT_FOR_UPSTREAM)
+            headers = _outgoing(self.command, route, headers, body)
+            call.sent_with(headers)
+            exchange = Exchange(route.url)
             # Watching both lets a client's timeout end the call.
             readable([exchange.send(self.command, headers, body), self.connection])
             self._check_client()
@@ -122,10 +102,12 @@ class _Handler(BaseHTTPRequestHandler):
             last = self._stream(call, response)
             relayed = True
         except _ClientLeft:
-            _quietly(call.abandoned)
+            with _for_the_agent_to_raise(call):
+                call.abandoned()
             self.close_connection = True
-        except (OSError, HTTPException, ValueError) as error:
-            _quietly(call.failed, error)
+        except (OSError, HTTPException, ValueError, aws.NoKeys) as error:
+            with _for_the_agent_to_raise(call):
+                call.failed(error)
             self.close_connection = True  # Mid-body, this is how the client learns of it.
             if response is None:
                 self._answer_error(502, f"cannot reach the upstream ({type(error).__name__})")
@@ -133,24 +115,24 @@ class _Handler(BaseHTTPRequestHandler):
             if exchange:
                 exchange.close(reusable=relayed)
         if relayed:
-            _quietly(call.completed)
+            with _for_the_agent_to_raise(call):
+                call.completed()
             self.wfile.write(last)
 
     def _stream(self, call: ModelCall, response: HTTPResponse) -> bytes:
         """Relay a response but for its last bytes, which wait until the call is on the record."""
-        encoded = response.getheader("Content-Encoding", "identity").lower() != "identity"
-        call.answered(
-            response.status, response.getheader("Content-Type"), inflate if encoded else None
-        )
+        headers = forwarding.lowercased(response.getheaders())
+        call.answered(response.status, dict(headers), inflate)
         chunked = response.length is None and self.request_version != "HTTP/1.0"
         self.close_connection |= response.length is None and not chunked
-        head = _response_head(response, chunked)
+        head = _response_head(response, forwarding.for_client(headers), chunked)
         if response.length == 0:
             return head
         self._write(head)
         while chunk := response.read1(_CHUNK_BYTES):
             self._check_client()
-            _quietly(call.received, chunk)
+            with _for_the_agent_to_raise(call):
+                call.received(chunk)
             if response.length == 0:
                 return chunk
             self._write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if chunked else chunk)
@@ -189,7 +171,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise _ClientLeft from error
 
     def _answer_error(self, status: int, problem: str) -> None:
-        body = dump({"error": {"type": "bitexact_relay", "message": f"BitExact: {problem}"}})
+        body = forwarding.error_body(problem)
         self.send_response_only(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
@@ -198,8 +180,18 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def _response_head(response: HTTPResponse, chunked: bool) -> bytes:
-    headers = _without(response.getheaders(), _HOP_BY_HOP)
+def _outgoing(method: str, route: Route, headers: Headers, body: bytes) -> Headers:
+    # An upstream that was configured may be `bitexact serve`, which needs the run's name.
+    sent = forwarding.for_upstream(headers, route.url, with_run=route.is_configured)
+    old = forwarding.signature_to_renew(headers, route.url)
+    if old is None:
+        return sent
+    # A client that is not found here is in another process, such as a child.
+    keys = aws.keys_of_the_client(old.access_key) or aws.keys_of_this_process()
+    return sigv4.signed_again(method, route.url, sent, body, old, keys) if keys else sent
+
+
+def _response_head(response: HTTPResponse, headers: Headers, chunked: bool) -> bytes:
     if chunked:
         headers.append(("Transfer-Encoding", "chunked"))
     elif length := response.getheader("Content-Length"):
@@ -208,11 +200,10 @@ def _response_head(response: HTTPResponse, chunked: bool) -> bytes:
     return "\r\n".join(lines).encode("latin-1")
 
 
-def _without(headers: Iterable[tuple[str, str]], names: frozenset[str]) -> list[tuple[str, str]]:
-    return [(name, value) for name, value in headers if name.lower() not in names]
-
-
-def _quietly(report: Callable[..., None], *args: object) -> None:
-    """Strict mode cannot raise into the agent from this thread. The gap is on the record."""
-    with suppress(CaptureGap):
-        report(*args)
+@contextmanager
+def _for_the_agent_to_raise(call: ModelCall) -> Iterator[None]:
+    """Strict mode cannot raise into the agent from this thread, so leaving the run will."""
+    try:
+        yield
+    except CaptureGap as gap:
+        call.recording.unraised = call.recording.unraised or gap

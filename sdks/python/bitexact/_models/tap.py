@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +18,8 @@ from bitexact._context import ACTIVE, OPEN, frame_in
 from bitexact._events import VIA_PROXY
 from bitexact._guard import find_scope, guarded
 from bitexact._models import credentials
-from bitexact._models.call import WHERE, ModelCall
+from bitexact._models.call import ModelCall
+from bitexact._models.observation import WHERE, Decoder
 from bitexact._recording import Recording
 
 
@@ -100,13 +101,12 @@ def _is_alone(recording: Recording) -> bool:
 
 def _watch(call: ModelCall, response: Any) -> Any:
     with guarded(call.recording, WHERE, VIA_PROXY):
-        content_type = response.headers.get("content-type")
         if (content := _content_if_read(response)) is not None:
-            call.answered(response.status_code, content_type)
+            call.answered(response.status_code, response.headers, None)
             call.received(content)
             call.completed()
         else:
-            call.answered(response.status_code, content_type, _decoder(response))
+            call.answered(response.status_code, response.headers, _decoder(response))
             response.stream = _tee(response, call)
     return response
 
@@ -119,13 +119,10 @@ def _content_if_read(message: Any) -> bytes | None:
     return content
 
 
-def _decoder(response: Any) -> Callable[[bytes], bytes] | None:
+def _decoder(response: Any) -> Decoder:
     """Borrow the client's decoders, since it asked for whichever encodings they know."""
-    encoding = response.headers.get("content-encoding")
-    if encoding is None:
-        return None
     response_type = type(response)
-    headers = {"content-encoding": encoding}
+    headers = {"content-encoding": response.headers.get("content-encoding", "identity")}
     return lambda body: bytes(response_type(200, headers=headers, content=body).content)
 
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import base64
 import ipaddress
 import selectors
 import socket
 from http.client import HTTPConnection, HTTPResponse, HTTPSConnection
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from bitexact._http import connection_to
+from bitexact._models.forwarding import basic_login
+from bitexact._models.sigv4 import Headers, host_of
 
 # Longer than the providers' own clients wait, so that the timeout an agent sees is its own.
-_TIMEOUT_S = 3600.0
+TIMEOUT_S = 3600.0
 _MAX_IDLE = 32
 
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
@@ -25,24 +26,21 @@ class Exchange:
 
     def __init__(self, url: str) -> None:
         self._url = urlsplit(url)
-        self._host = self._url.netloc.rpartition("@")[2]
-        is_direct = _is_this_machine(self._url.hostname or "") or proxy_bypass(self._host)
-        proxies = {} if is_direct else getproxies()
-        proxy = proxies.get(self._url.scheme) or proxies.get("all")
-        self._proxy = urlsplit(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+        self._host = host_of(url)
+        proxy = proxy_for(self._url)
+        self._proxy = urlsplit(proxy) if proxy else None
         self._pool = _idle.setdefault((self._url.scheme, self._host, proxy), [])
         self._connection = self._reuse() or self._connect()
         self._response: HTTPResponse | None = None
 
-    def send(self, method: str, headers: list[tuple[str, str]], body: bytes) -> socket.socket:
+    def send(self, method: str, headers: Headers, body: bytes) -> socket.socket:
         """Send the request, and return the socket that its answer will arrive on."""
         target = self._url.path + (f"?{self._url.query}" if self._url.query else "")
         if self._proxy and self._url.scheme == "http":
             target = f"http://{self._host}{target}"
-            headers = [*headers, *_basic("Proxy-Authorization", self._proxy).items()]
-        if not any(name.lower() == "authorization" for name, _ in headers):
-            headers = [*headers, *_basic("Authorization", self._url).items()]
-        self._connection.putrequest(method, target)  # This adds Host, and asks for `identity`.
+            headers = [*headers, *_login_at(self._proxy).items()]
+        self._connection.putrequest(method, target, skip_host=True)  # This asks for `identity`.
+        self._connection.putheader("Host", self._host)
         for name, value in headers:
             self._connection.putheader(name, value)
         if body or method in ("POST", "PUT", "PATCH"):
@@ -76,18 +74,26 @@ class Exchange:
 
     def _connect(self) -> HTTPConnection:
         if self._proxy is None:
-            return connection_to(self._url, _TIMEOUT_S)
+            return connection_to(self._url, TIMEOUT_S)
         if self._url.scheme != "https":
-            return connection_to(self._proxy, _TIMEOUT_S)
+            return connection_to(self._proxy, TIMEOUT_S)
         if self._proxy.scheme != "http" or not self._proxy.hostname or not self._url.hostname:
             raise ValueError("the proxy for an https upstream must be an http:// address")
-        tunnel = HTTPSConnection(self._proxy.hostname, self._proxy.port or 80, timeout=_TIMEOUT_S)
-        headers = _basic("Proxy-Authorization", self._proxy)
-        tunnel.set_tunnel(self._url.hostname, self._url.port or 443, headers)
+        tunnel = HTTPSConnection(self._proxy.hostname, self._proxy.port or 80, timeout=TIMEOUT_S)
+        tunnel.set_tunnel(self._url.hostname, self._url.port or 443, _login_at(self._proxy))
         return tunnel
 
 
-def readable(sockets: list[socket.socket], timeout_s: float = _TIMEOUT_S) -> list[object]:
+def proxy_for(url: SplitResult) -> str | None:
+    """Return the address of the proxy that the environment names for this upstream."""
+    if _is_this_machine(url.hostname or "") or proxy_bypass(url.netloc.rpartition("@")[2]):
+        return None
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
+
+
+def readable(sockets: list[socket.socket], timeout_s: float = TIMEOUT_S) -> list[object]:
     with _Selector() as selector:
         for one in sockets:
             selector.register(one, selectors.EVENT_READ)
@@ -111,8 +117,6 @@ def _is_this_machine(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def _basic(header: str, address: SplitResult) -> dict[str, str]:
-    if address.username is None:
-        return {}
-    pair = f"{unquote(address.username)}:{unquote(address.password or '')}"
-    return {header: f"Basic {base64.b64encode(pair.encode()).decode()}"}
+def _login_at(proxy: SplitResult) -> dict[str, str]:
+    login = basic_login(proxy)
+    return {"Proxy-Authorization": login} if login else {}

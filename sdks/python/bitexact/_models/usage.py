@@ -2,34 +2,69 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
+
+from bitexact._models import eventstream
 
 _MAX_COUNT = 2**53 - 1
 
 # Each of our counts, and the paths under which providers state it.
 _COUNTS = {
-    "input_tokens": ("input_tokens", "prompt_tokens", "promptTokenCount", "inputTokens"),
-    "output_tokens": ("output_tokens", "completion_tokens", "candidatesTokenCount", "outputTokens"),
+    "input_tokens": (
+        "input_tokens",
+        "prompt_tokens",
+        "promptTokenCount",
+        "inputTokens",
+        "inputTokenCount",
+    ),
+    "output_tokens": (
+        "output_tokens",
+        "completion_tokens",
+        "candidatesTokenCount",
+        "outputTokens",
+        "outputTokenCount",
+    ),
     "cache_read_tokens": (
         "cache_read_input_tokens",
         "input_tokens_details.cached_tokens",
         "prompt_tokens_details.cached_tokens",
         "cachedContentTokenCount",
         "cacheReadInputTokens",
+        "cacheReadInputTokenCount",
     ),
-    "cache_write_tokens": ("cache_creation_input_tokens", "cacheWriteInputTokens"),
+    "cache_write_tokens": (
+        "cache_creation_input_tokens",
+        "cacheWriteInputTokens",
+        "cacheWriteInputTokenCount",
+    ),
     "reasoning_tokens": (
         "output_tokens_details.reasoning_tokens",
         "completion_tokens_details.reasoning_tokens",
         "thoughtsTokenCount",
     ),
 }
+# Bedrock's InvokeModel passes a model's own body on, and counts beside it.
+_COUNT_HEADERS = {
+    "input_tokens": "x-amzn-bedrock-input-token-count",
+    "output_tokens": "x-amzn-bedrock-output-token-count",
+    "cache_read_tokens": "x-amzn-bedrock-cache-read-input-token-count",
+    "cache_write_tokens": "x-amzn-bedrock-cache-write-input-token-count",
+}
+_BEDROCK_METRICS = "amazon-bedrock-invocationMetrics"
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 _ERROR_EVENTS = ("error", "response.failed")
 _DONE = b"[DONE]"
+# Most events only carry a few more characters, and parsing those would be most of a call's cost.
+_SAYS_SOMETHING = re.compile(
+    rb'"(?:(?:usage(?:Metadata)?|error)"(?!: ?null)|message_stop"'
+    rb'|response\.(?:completed|incomplete|failed)")'
+)
+# These name the model and the response. Azure sends one with neither first.
+_OPENING_EVENTS = 3
 
 
 class Reading(NamedTuple):
@@ -47,12 +82,15 @@ def model_in_request(body: bytes) -> str | None:
 
 
 def read_response(body: bytes, content_type: str | None) -> Reading:
-    """Read a JSON or SSE body, whole or cut short. Whatever is not understood says nothing."""
+    """Read a body or a stream, whole or cut short. Whatever is not understood says nothing."""
+    if _is_of_type(content_type, eventstream.CONTENT_TYPE):
+        return _read_bedrock_stream(body)
     if not is_event_stream(content_type):
         document = _parse(body)
         return _read(document if isinstance(document, list) else [document])
     payloads = list(event_data(body))
-    documents = [_parse(payload) for payload in payloads]
+    telling = filter(_SAYS_SOMETHING.search, payloads[_OPENING_EVENTS:])
+    documents = [_parse(payload) for payload in (*payloads[:_OPENING_EVENTS], *telling)]
     kinds = {_string(document, "type") for document in documents}
     return _read(documents)._replace(
         failed=any(_at(d, "error") for d in documents) or not kinds.isdisjoint(_ERROR_EVENTS),
@@ -60,8 +98,13 @@ def read_response(body: bytes, content_type: str | None) -> Reading:
     )
 
 
+def tokens_in_headers(headers: Mapping[str, str]) -> dict[str, int]:
+    stated = {name: headers.get(header, "") for name, header in _COUNT_HEADERS.items()}
+    return {name: int(text) for name, text in stated.items() if text.isdecimal() and len(text) < 16}
+
+
 def is_event_stream(content_type: str | None) -> bool:
-    return (content_type or "").strip().lower().startswith("text/event-stream")
+    return _is_of_type(content_type, "text/event-stream")
 
 
 def ends_with_done(tail: bytes) -> bool:
@@ -78,6 +121,33 @@ def event_data(stream: bytes) -> Iterator[bytes]:
         elif not line and data:
             yield b"\n".join(data)
             data = []
+
+
+def _is_of_type(content_type: str | None, media_type: str) -> bool:
+    return (content_type or "").strip().lower().startswith(media_type)
+
+
+def _read_bedrock_stream(body: bytes) -> Reading:
+    documents = []
+    failed = finished = False
+    for headers, payload in eventstream.messages(body):
+        failed |= headers.get(b":message-type") in (b"exception", b"error")
+        if headers.get(b":event-type") == b"metadata":  # Converse ends with this one.
+            documents.append(_parse(payload))
+            finished = True
+        elif headers.get(b":event-type") == b"chunk":  # InvokeModel wraps the model's own events.
+            documents.append(_parse(_from_base64(_string(_parse(payload), "bytes"))))
+            if metrics := _at(documents[-1], _BEDROCK_METRICS):
+                documents.append({"usage": metrics})
+                finished = True
+    return _read(documents)._replace(failed=failed, finished=finished)
+
+
+def _from_base64(text: str | None) -> bytes:
+    try:
+        return base64.b64decode(text or "")
+    except ValueError:
+        return b""
 
 
 def _read(documents: list[Any]) -> Reading:

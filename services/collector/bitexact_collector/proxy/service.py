@@ -1,0 +1,98 @@
+"""The proxy as a running service."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from urllib.parse import urlsplit
+
+from starlette.types import Receive, Scope, Send
+
+from bitexact._models import providers
+from bitexact._models.forwarding import RECORDED_HEADER
+from bitexact._settings import delivery_settings, upstream_settings
+from bitexact_collector.proxy.caller import Caller
+from bitexact_collector.proxy.naming import named_run
+from bitexact_collector.proxy.passage import Passage
+from bitexact_collector.proxy.upstreams import Upstreams
+from bitexact_collector.proxy.writer import CallWriter, open_writer
+from bitexact_runtime.errors import SetupError
+from bitexact_runtime.http import serving
+
+_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
+# A browser sends one of these with whatever a page makes it request, a loopback port included.
+_FROM_A_PAGE = frozenset({"origin", "sec-fetch-site"})
+_SETTLE_S = 5
+
+
+class ModelProxy:
+    """An ASGI application. Every path is the upstream's, so it has no routes or probes."""
+
+    def __init__(self, upstream: str | None, upstreams: Upstreams, writer: CallWriter) -> None:
+        self._upstream, self._upstreams, self._writer = upstream, upstreams, writer
+        self._calls: set[asyncio.Future[None]] = set()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        caller = Caller(scope, receive, send)
+        if any(name in _FROM_A_PAGE for name, _ in caller.headers):
+            await caller.refuse(403, "web pages may not use the proxy")
+        elif caller.method not in _METHODS or not caller.target.startswith("/"):
+            await caller.refuse(405, "this is no tunnel; set the client's base URL to the proxy")
+        else:
+            recorded = asyncio.get_running_loop().create_future()
+            self._calls.add(recorded)
+            try:
+                await self._pass_on(caller)
+            finally:
+                self._calls.remove(recorded)
+                recorded.set_result(None)
+
+    async def settle(self) -> None:
+        """Wait for the entries of the calls that the server's stop cut short."""
+        if self._calls:
+            await asyncio.wait(self._calls, timeout=_SETTLE_S)
+
+    async def _pass_on(self, caller: Caller) -> None:
+        passage = Passage(caller, self._upstream, self._upstreams)
+        name = named_run(caller.headers)
+        if call := self._writer.begin(name):
+            caller.mark = [(RECORDED_HEADER, str(name))]
+        try:
+            await passage.go()
+        finally:
+            if call:  # The client has had its last byte by now.
+                await call.finish(passage.seen, passage.ending)
+
+
+def check_upstreams(upstream: str | None) -> None:
+    """Raise SetupError for an address that no call could reach. It may hold a password."""
+    for setting, address in {"--upstream": upstream, **upstream_settings(providers.ALL)}.items():
+        if address is not None and not _is_base_url(address):
+            raise SetupError(
+                f"{setting} must be an http:// or https:// address, without a query or fragment"
+            )
+
+
+@asynccontextmanager
+async def model_proxy(
+    listener: socket.socket, upstream: str | None = None, collector_url: str | None = None
+) -> AsyncIterator[None]:
+    """Without `collector_url`, the proxy finds its collector as an SDK does."""
+    settings = delivery_settings()
+    settings = settings._replace(collector_url=collector_url or settings.collector_url)
+    async with open_writer(settings) as writer, aclosing(Upstreams()) as upstreams:
+        proxy = ModelProxy(upstream, upstreams, writer)
+        try:
+            async with serving(proxy, listener, as_proxy=True):
+                yield
+        finally:
+            await proxy.settle()
+
+
+def _is_base_url(address: str) -> bool:
+    try:
+        parts = urlsplit(address.strip())
+        has_host = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return has_host and parts.scheme in ("http", "https") and set("?# ").isdisjoint(address.strip())
