@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 # An argument of such a type is the framework's: a whole state, a client, often a credential.
@@ -24,19 +26,37 @@ def injected_parameters(function: Callable[..., Any]) -> frozenset[str]:
     """Name the parameters that a framework fills in, rather than the model."""
     if not any(package in sys.modules for package in _PACKAGES):
         return frozenset()
-    return frozenset(name for name, hint in hints_of(function).items() if _is_injected(hint))
+    return frozenset(name for name, hint in hints_of(function).items() if is_injected(hint))
+
+
+def is_injected(hint: Any) -> bool:
+    import typing
+
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    kind = origin or hint
+    if not _INJECTED.isdisjoint(_lineage(kind if isinstance(kind, type) else type(kind))):
+        return True
+    # `Annotated[dict, InjectedState]` and `ToolRuntime | None`, but not a list of either.
+    is_a_choice = origin in (typing.Annotated, typing.Union, type(int | None))
+    return is_a_choice and any(map(is_injected, parts))
 
 
 def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """Return a function's annotations, evaluated if they all can be."""
+    """Return the annotations of a callable's parameters, leaving out any that has no value yet."""
+    import inspect
     import typing
 
-    while isinstance(function, functools.partial):
-        function = function.func
-    try:
-        return typing.get_type_hints(function, include_extras=True)
-    except Exception:
-        return dict(getattr(function, "__annotations__", None) or {})
+    hints: dict[str, Any] = {}
+    with suppress(TypeError, ValueError):  # Some built-ins have no signature.
+        parameters = inspect.signature(function).parameters.values()
+        while isinstance(function := inspect.unwrap(function), functools.partial):
+            function = function.func
+        for parameter in [p for p in parameters if p.annotation is not p.empty]:
+            alone = SimpleNamespace(__annotations__={parameter.name: parameter.annotation})
+            with suppress(Exception):
+                names = getattr(function, "__globals__", {})
+                hints.update(typing.get_type_hints(alone, names, include_extras=True))
+    return hints
 
 
 def interrupts_in(error: BaseException | None) -> list[Any] | None:
@@ -55,18 +75,6 @@ def command_in(error: BaseException | None) -> object:
 
 def describe_interrupts(interrupts: list[Any]) -> list[dict[str, object]]:
     return [{"id": interrupt.id, "value": interrupt.value} for interrupt in interrupts]
-
-
-def _is_injected(hint: Any) -> bool:
-    import typing
-
-    origin, parts = typing.get_origin(hint), typing.get_args(hint)
-    kind = origin or hint
-    if not _INJECTED.isdisjoint(_lineage(kind if isinstance(kind, type) else type(kind))):
-        return True
-    # `Annotated[dict, InjectedState]` and `ToolRuntime | None`, but not a list of either.
-    is_a_choice = origin in (typing.Annotated, typing.Union, type(int | None))
-    return is_a_choice and any(map(_is_injected, parts))
 
 
 def _lineage(kind: type) -> set[str]:

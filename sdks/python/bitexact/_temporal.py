@@ -62,7 +62,7 @@ def _run_id(info: Any) -> str:
         info.workflow_id,
         info.workflow_run_id,
         info.activity_id,
-        info.activity_run_id,
+        getattr(info, "activity_run_id", None),  # Older releases have none.
         info.scheduled_time.isoformat(),  # A workflow may give one id to successive activities.
         info.attempt,
     ]
@@ -92,7 +92,7 @@ class _ActivityRun(NewRun):
 
 
 def _ids(info: Any, names: tuple[str, ...]) -> dict[str, str]:
-    return {f"temporal_{name}": held for name in names if (held := getattr(info, name))}
+    return {f"temporal_{name}": held for name in names if (held := getattr(info, name, None))}
 
 
 class _NamelessRun(NewRun):

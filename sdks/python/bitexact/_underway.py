@@ -32,6 +32,9 @@ class Begun(Generic[T]):
         # The run has accounted for the call already, so that its end adds nothing.
         self.is_settled = False
 
+    def duration_us(self) -> int | None:
+        return max(0, time_ns() - self.since_ns) // 1000 if self.kind else None
+
 
 class Underway(Generic[T]):
     """A call that is forgotten for room, or outlasts its run unobserved, is a declared gap.

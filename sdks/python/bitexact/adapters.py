@@ -19,8 +19,6 @@ from bitexact._wrapping import name_of
 __all__ = ["record_tools"]
 
 _FUNCTIONS = ("func", "coroutine")
-# LangChain and LangGraph fill these in for their names alone.
-_INJECTED_BY_NAME = ("callbacks", "runtime")
 
 
 def record_tools(tools: Iterable[Any]) -> list[Any]:
@@ -74,9 +72,12 @@ def _recorded_copy(tool: Any, name: str, functions: Mapping[str, Any]) -> Any:
 def _recorded_function(function: Any, name: str, hidden: Iterable[str]) -> Any:
     if recorded_as(function):
         return function
-    wrapper = recorded(function, name, (*_INJECTED_BY_NAME, *hidden))
+    hints = hints_of(function)
+    # These two are injected for their names alone. A `runtime` of another type is the model's.
+    by_name = {"callbacks"} | ({"runtime"} - hints.keys())
+    wrapper = recorded(function, name, {*by_name, *hidden})
     if isinstance(function, partial):  # LangChain looks through a partial, but not through ours.
-        wrapper.__annotations__ = hints_of(function)
+        wrapper.__annotations__ = hints
     return wrapper
 
 

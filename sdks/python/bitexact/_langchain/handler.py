@@ -79,6 +79,11 @@ class BitExactHandler(BaseCallbackHandler):  # type: ignore[misc]
     def on_llm_start(self, serialized: Any, prompts: Any, **event: Any) -> None:
         self._begin_model(event, functools.partial(mapping.completion_request, prompts))
 
+    def on_llm_new_token(self, token: Any, **event: Any) -> None:
+        """A chat stream states no response id, but a request made after this is another's."""
+        if (begun := self._underway.get(event.get("run_id"))) and begun.details.answered_ns is None:
+            begun.details = begun.details._replace(answered_ns=time_ns())
+
     @_guarded
     def on_llm_end(self, response: Any, **event: Any) -> None:
         self._end_model(event, response, ABSENT)
@@ -89,8 +94,7 @@ class BitExactHandler(BaseCallbackHandler):  # type: ignore[misc]
 
     @_guarded
     def on_tool_start(self, serialized: Any, input_str: Any, **event: Any) -> None:
-        inputs = event.get("inputs")
-        args = {"input": input_str} if inputs is None else mapping.snapshot(inputs)
+        args = mapping.tool_arguments(input_str, event.get("inputs"))
         self._begin(event, "tool_call", (serialized or {}).get("name") or event.get("name"), args)
 
     @_guarded
@@ -130,8 +134,10 @@ class BitExactHandler(BaseCallbackHandler):  # type: ignore[misc]
 
     def _end_model(self, event: dict[str, Any], result: Any, error: object) -> None:
         if (begun := self._end(event)) and begun.kind:
-            call = Call(MODEL, begun.since_ns) if self._capture_llm == "auto" else None
-            self._report(begun, mapping.model(begun.details, result, error, call))
+            call = Call(MODEL, begun.since_ns, begun.details.answered_ns or time_ns())
+            report = mapping.model(begun.details, result, error, call)
+            is_dropped_if_observed = self._capture_llm == "auto"
+            self._report(begun, report if is_dropped_if_observed else report._replace(call=None))
 
     def _begin(
         self, event: dict[str, Any], kind: str | None = None, name: Any = None, asked: object = None
@@ -171,9 +177,7 @@ class BitExactHandler(BaseCallbackHandler):  # type: ignore[misc]
         return begun
 
     def _report(self, begun: Begun[Node], report: Report) -> None:
-        meta = self._with_project(report)
-        if begun.kind:
-            meta["duration_us"] = max(0, time_ns() - begun.since_ns) // 1000
+        meta = {**self._with_project(report), "duration_us": begun.duration_us()}
         self._reporter.report(report._replace(meta=meta))
 
     def _with_project(self, report: Report) -> dict[str, object]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from bitexact import _reports as reports
-from bitexact._framework_types import command_in, describe_interrupts, interrupts_in
+from bitexact._framework_types import command_in, describe_interrupts, interrupts_in, is_injected
 from bitexact._governance import ABSENT
 from bitexact._reports import Report
 from bitexact._sightings import TOOL, Call
@@ -51,6 +51,8 @@ class Node(NamedTuple):
     name: str | None = None
     asked: object = ABSENT
     tool_call_id: str | None = None
+    # When the first piece of a model's stream came.
+    answered_ns: int | None = None
 
     def ids(self) -> dict[str, Any]:
         return {
@@ -73,7 +75,7 @@ def completion_request(prompts: list[str], params: Mapping[str, Any]) -> dict[st
     return {"prompts": list(prompts), **_settings(params)}
 
 
-def model(node: Node, result: Any, error: object, call: Call | None) -> Report:
+def model(node: Node, result: Any, error: object, call: Call) -> Report:
     """`result` is an LLMResult. Beside an error it holds as much of a stream as had come."""
     generations = [one for many in getattr(result, "generations", ()) for one in many]
     messages = [one.message for one in generations if hasattr(one, "message")]
@@ -81,8 +83,8 @@ def model(node: Node, result: Any, error: object, call: Call | None) -> Report:
     stated = {**(messages[0].response_metadata if messages else {}), **output}
     has_response = error is ABSENT or any(one.text for one in generations)
     response = [_message(one.message) if messages else _text(one) for one in generations]
-    if call:
-        call = call._replace(response_id=_response_id(stated, messages), failed=error is not ABSENT)
+    # Only an id that is stated as the response's. A message's own may be LangChain's.
+    response_id = found if isinstance(found := stated.get("id"), str) else None
     return reports.model(
         node.metadata.get("ls_provider"),
         node.metadata.get("ls_model_name") or node.name or stated.get("model_name"),
@@ -90,9 +92,15 @@ def model(node: Node, result: Any, error: object, call: Call | None) -> Report:
         {"generations": response} if has_response else ABSENT,
         error,
         tokens=_tokens(messages, output),
-        call=call,
+        call=call._replace(response_id=response_id, failed=error is not ABSENT),
         **node.ids(),
     )
+
+
+def tool_arguments(text: str, inputs: Mapping[str, object] | None) -> object:
+    if inputs is None:
+        return {"input": text}
+    return _snapshot({name: held for name, held in inputs.items() if not is_injected(type(held))})
 
 
 def tool_as_call(node: Node, since_ns: int) -> Call:
@@ -139,18 +147,18 @@ def langsmith_link(node: Node, project: str) -> Report:
     return reports.context("langsmith", shown, **node.ids())
 
 
-def snapshot(value: Any, copies: dict[int, Any] | None = None) -> Any:
+def _snapshot(value: Any, copies: dict[int, Any] | None = None) -> Any:
     """Copy the dicts and lists in a value, which the call may change before it ends."""
     copies = {} if copies is None else copies
     if id(value) in copies:
         return copies[id(value)]
     if type(value) is dict:
         members = copies[id(value)] = {}
-        members.update({name: snapshot(held, copies) for name, held in value.copy().items()})
+        members.update({name: _snapshot(held, copies) for name, held in value.copy().items()})
         return members
     if type(value) is list:
         items = copies[id(value)] = []
-        items.extend([snapshot(item, copies) for item in value[:]])
+        items.extend([_snapshot(item, copies) for item in value[:]])
         return items
     return value
 
@@ -163,7 +171,7 @@ def _message(message: Any) -> object:
     """Leave out what is empty, and the response's headers, which can hold cookies."""
     held = dict(vars(message))
     held["response_metadata"] = _without_headers(held.get("response_metadata"))
-    return snapshot({name: part for name, part in held.items() if part or name == "content"})
+    return _snapshot({name: part for name, part in held.items() if part or name == "content"})
 
 
 def _text(generation: Any) -> dict[str, object]:
@@ -178,12 +186,6 @@ def _document(document: Any) -> object:
     if not hasattr(document, "page_content"):
         return document
     return {"id": document.id, "page_content": document.page_content, "metadata": document.metadata}
-
-
-def _response_id(stated: Mapping[str, Any], messages: list[Any]) -> str | None:
-    """Only the id that is stated as the response's. A message's own may be anybody's."""
-    found = stated.get("id")
-    return found if isinstance(found, str) else None
 
 
 def _tokens(messages: list[Any], output: Mapping[str, Any]) -> dict[str, object]:

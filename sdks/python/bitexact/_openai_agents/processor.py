@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from time import time_ns
 from typing import Any
 
 from agents import tracing
@@ -72,9 +71,7 @@ class BitExactProcessor(tracing.TracingProcessor):  # type: ignore[misc]
             if begun is None and self._takes_spans():  # It began before we were registered.
                 begun = Begun(_Span(None), None, None)
             if begun and not begun.is_settled and (report := _read(span, begun)):
-                meta = {**report.meta, **mapping.ids(span)}
-                if begun.kind:
-                    meta["duration_us"] = max(0, time_ns() - begun.since_ns) // 1000
+                meta = {**report.meta, **mapping.ids(span), "duration_us": begun.duration_us()}
                 hash_only = () if self._keeps_content() else mapping.CONTENT
                 self._reporter.report(report._replace(meta=meta, hash_only=hash_only))
 
@@ -85,13 +82,16 @@ class BitExactProcessor(tracing.TracingProcessor):  # type: ignore[misc]
         """As for `shutdown`. `bitexact.flush` is the call that waits for a collector."""
 
     def is_spent(self) -> bool:
-        return self.run is not None and self.run.recording_state == "ended"
+        """Tell whether it is bound to a run that will take nothing more."""
+        recording = self.run._target() if self.run else None
+        return recording is not None and (recording.ended or recording.refusal is not None)
 
     def _takes_spans(self) -> bool:
         """A span that a processor bound to its run records is not the unbound one's as well."""
         if self.run:
             return not self.is_spent()
-        bound = [other.run._target() for other in _ours() if other.run and not other.is_spent()]
+        targets = [other.run._target() for other in _ours() if other.run]
+        bound = [target for target in targets if target.is_live]
         recording = self._reporter.recording()
         return not (recording in bound if recording else bound)
 
