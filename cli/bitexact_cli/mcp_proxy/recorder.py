@@ -1,0 +1,149 @@
+"""Putting the proxy's calls on the record: through the run that granted it, or its own journal."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from http.client import HTTPException
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from bitexact import _events as events
+from bitexact._delivery import process
+from bitexact._http import connection_to
+from bitexact._ids import is_run_id, is_run_ref, random_id
+from bitexact._mcp.entries import VIA_MCP_PROXY, Entry, proxied_head, proxied_where
+from bitexact._mcp.handover import BEGAN, ENDED, ENDED_UNHELD, Grant, Handed, handed_text
+from bitexact._recording import _oversize_gap
+from bitexact._source import Source
+
+_HANDOVER_TIMEOUT_S = 10.0
+
+
+class Target(NamedTuple):
+    run: str
+    exec: str | None
+
+    @classmethod
+    def named(cls, name: object) -> "Target | None":
+        """Read `<id>` or `<id>/<exec>`."""
+        if not (is_run_id(name) or is_run_ref(name)):
+            return None
+        run, _, execution = str(name).partition("/")
+        return cls(run, execution or None)
+
+
+@dataclass
+class Ticket:
+    """Where one call's record goes."""
+
+    target: Target
+    where: str
+    key: str = field(default_factory=random_id)
+    # The granting run knows of the call, and records it by itself if it ends first.
+    is_held: bool = False
+
+
+class Recorder:
+    def __init__(self, run_id: str | None, grant: Grant | None, *, on_stdio: bool) -> None:
+        self._run_id = run_id
+        self._grant = grant
+        self._granted = Target.named(grant.run) if grant else None
+        # Anyone may reach a port, but only the run that started the proxy is on its stdio.
+        self._by_default = self._granted if on_stdio else None
+
+    def ticket(self, in_header: str | None, in_meta: object, asked: Entry) -> Ticket | None:
+        """Find a call's run. With none, the call is declared and is not followed further."""
+        target = self._target(in_header, in_meta)
+        if target is None:
+            is_named = in_header or in_meta not in (None, "")
+            _refuse("invalid_run_id" if is_named else "run_context_lost")
+        return target and Ticket(target, proxied_where(asked))
+
+    def began(self, ticket: Ticket, entry: Entry) -> None:
+        if ticket.target == self._granted:
+            ticket.is_held = self._hand_over(BEGAN, ticket, entry) == HTTPStatus.OK
+
+    def ended(self, ticket: Ticket, entry: Entry) -> None:
+        if ticket.target == self._granted:
+            status = self._hand_over(ENDED if ticket.is_held else ENDED_UNHELD, ticket, entry)
+            if status == HTTPStatus.OK:
+                return
+            _declare(ticket.target, "recorder_unavailable", ticket.where)
+            if status is not None:
+                return
+            # The run did not turn the call down. Its process is gone, and this is the only copy.
+        _write(ticket, entry)
+
+    def declare_late_answer(self, ticket: Ticket) -> None:
+        """The entry says that the call went unanswered, and yet the client was sent a result."""
+        _declare(ticket.target, "answered_late", ticket.where)
+
+    def declare_unreadable(self, in_header: str | None) -> None:
+        _declare(self._target(in_header, None), "unreadable", VIA_MCP_PROXY)
+
+    @contextmanager
+    def guard(self, about: Ticket | str | None) -> Iterator[None]:
+        """A failure to record is a gap, in the run of a ticket or a header, and never a call's."""
+        try:
+            yield
+        except Exception as error:
+            with suppress(Exception):
+                target = about.target if isinstance(about, Ticket) else self._target(about, None)
+                _declare(target, "unclassified", VIA_MCP_PROXY, type(error).__name__)
+
+    def finish(self) -> None:
+        """Ship for a moment, and leave the rest in the journal."""
+        process.finish()
+
+    def _target(self, in_header: str | None, in_meta: object) -> Target | None:
+        name = in_header or self._run_id or in_meta
+        if name in (None, ""):
+            return self._by_default
+        if self._granted and name == self._granted.run:
+            return self._granted
+        return Target.named(name)
+
+    def _hand_over(self, stage: str, ticket: Ticket, entry: Entry) -> int | None:
+        """Return the run's answer, or None if it gave none."""
+        assert self._grant
+        url = urlsplit(self._grant.endpoint)
+        body = handed_text(Handed(self._grant.secret, stage, ticket.key, entry))
+        try:
+            with closing(connection_to(url, _HANDOVER_TIMEOUT_S)) as connection:
+                connection.request("POST", url.path, body, {"Content-Type": "application/json"})
+                return connection.getresponse().status
+        except (OSError, HTTPException, ValueError):
+            return None
+
+
+def _write(ticket: Ticket, entry: Entry) -> None:
+    """One source for each call, so that no run ever waits for the proxy to end."""
+    kept, left_out = events.fit(entry.fields)
+    body = events.body(proxied_head(entry), kept)
+    if not process.backlog().has_room(len(body)):  # What room is left is kept for gaps.
+        _declare(ticket.target, "overflow", ticket.where)
+        return
+    source = Source(*ticket.target, process.backlog())
+    gaps = [
+        _oversize_gap(name, value, ticket.where, VIA_MCP_PROXY, f"{source.id}:0")
+        for name, value in left_out.items()
+    ]
+    *earlier, last = body, *gaps
+    for line in earlier:
+        source.write(line, True)
+    source.end(last)
+
+
+def _declare(target: Target | None, cause: str, where: str, error: str | None = None) -> None:
+    if target is None:
+        _refuse(cause)
+    else:
+        gap = events.gap(cause, where, via=VIA_MCP_PROXY, error=error)
+        Source(*target, process.backlog()).end(gap)
+
+
+def _refuse(cause: str) -> None:
+    meta = {"cause": cause, "where": VIA_MCP_PROXY}
+    head = events.head("refused", events.OBSERVED, meta, VIA_MCP_PROXY)
+    Source(None, None, process.backlog()).end(events.body(head))

@@ -1,0 +1,1 @@
+"""Recording MCP tool calls: what the proxy and the session wrapper share."""
