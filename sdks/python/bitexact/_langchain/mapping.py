@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from bitexact import _reports as reports
+from bitexact._describe import message_of
 from bitexact._framework_types import command_in, describe_interrupts, interrupts_in, is_injected
 from bitexact._governance import ABSENT
 from bitexact._reports import Report
@@ -136,7 +137,7 @@ def retrieval(node: Node, documents: list[Any], error: BaseException | None) -> 
     if error is None:
         value["documents"] = [_document(document) for document in documents]
     else:
-        value["error"] = reports._as_error(error)
+        value["error"] = {"type": type(error).__name__, "message": message_of(error)}
     status = "ok" if error is None else "error"
     return reports.context("retrieval", value, retriever=node.name, status=status, **node.ids())
 
