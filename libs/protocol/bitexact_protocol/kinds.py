@@ -43,7 +43,7 @@ WRITERS_FIELDS = {
     "policy_check": ("detail",),
     "human_decision": ("actor", "reason"),
     "decision": ("retention_basis", "reason_codes", "output_flags"),
-    "context": ("value",),
+    "context": ("value", "args"),
     "fork": (),
     GAP: ("detail",),
     "source_end": ("error",),

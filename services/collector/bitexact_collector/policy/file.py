@@ -62,6 +62,8 @@ def doubts_about(rules: list[Rule]) -> list[str]:
         f"rule {number} never applies, because rule {earlier} matches first"
         for number, earlier in overshadowed(rules).items()
     ]
+    if not rules:
+        doubts.append("the policy has no rules, so everything is kept")
     for rule in rules:
         named = rule.field or ()
         is_known = any(
