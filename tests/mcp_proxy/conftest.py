@@ -1,10 +1,10 @@
 import pytest
 
 from bitexact_protocol.event import read_event
-from tests.sdk.conftest import own_shipper, strict
+from tests.sdk.conftest import journals, own_shipper, strict
 from tests.sdk.fake_collector import FakeCollector
 
-__all__ = ["own_shipper", "strict"]
+__all__ = ["journals", "own_shipper", "strict"]
 
 
 @pytest.fixture

@@ -78,6 +78,7 @@ async def proxied(upstream, allowed=(), run_id=None):
         ):
             client.headers["X-BitExact-Run-Id"] = REF
             yield client
+    recorder._wills.close()
 
 
 @pytest.fixture

@@ -44,7 +44,8 @@ def test_lines_pass_on_every_byte_and_digest_those_past_the_limit(monkeypatch, t
 
 @given(st.sampled_from([b"\n", b"\r\n", b"\r"]), SIZES)
 def test_events_are_found_with_any_line_ending_and_any_cuts(ending, sizes):
-    text = b'\xef\xbb\xbfdata:{"a":\ndata: 1}\n\n: ping\n\nevent: x\ndata: [2]\n\ndata: {"b":3}\n'
+    text = b'\xef\xbb\xbfdata:{"a":\ndata: 1}\n\n: ping\n\ndata: 0\nevent: other\n\n'
+    text += b'event: message\ndata: [2]\n\ndata: "never ended"\n'
     events = EventStream()
     frames = [f for piece in cut(text.replace(b"\n", ending), sizes) for f in events.feed(piece)]
     assert [json.loads(frame) for frame in frames] == [{"a": 1}, [2]]

@@ -102,6 +102,12 @@ def test_what_is_not_understood_passes_byte_for_byte(collector):
     assert collector.received() == []
 
 
+def test_a_proxy_that_has_delivered_everything_leaves_no_journal(collector, journals):
+    echoed(lines(call(1), answer(1), call(2)), "--run-id", REF)
+    assert collector.kinds() == ["tool_call"] * 2
+    assert list(journals.iterdir()) == []
+
+
 def test_answers_find_their_calls_by_id_and_type_and_not_by_the_server_s_own_ids(collector):
     asks_back = {"jsonrpc": "2.0", "id": 1, "method": "elicitation/create", "params": {}}
     calls = [call(1, n="number"), call("1", n="text"), call(2, n="first"), call(2, n="again")]
@@ -240,12 +246,15 @@ def test_a_full_journal_is_a_gap_and_no_journal_at_all_fails_no_call(collector, 
     assert b"are lost" in done.stderr
 
 
-def test_an_answered_call_survives_kill_9_with_nothing_running_and_opens_its_run():
+def test_after_kill_9_with_nothing_running_a_call_is_in_the_run_it_opened_or_is_a_gap():
     with talking("--run-id", "new-run") as proxy:
         proxy.say(call(1, claim="881"))
         proxy.say(answer(1))
+    with talking("--run-id", "cut-off") as proxy:
+        proxy.say(call(1))
     assert "lookup" in cli("show", "new-run").stdout
     cli("verify", "new-run")
+    assert "recorder_unavailable" in cli("verify", "cut-off", expect=3).stdout
 
 
 def test_it_starts_without_the_services_libraries():

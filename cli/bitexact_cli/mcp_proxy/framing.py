@@ -13,7 +13,9 @@ MAX_MESSAGE_BYTES = 64 * MIB
 _EDGE_BYTES = 4096
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_DATA = b"data:"
+_DATA, _EVENT = b"data:", b"event:"
+_MESSAGE_EVENTS = (b"", b"message")
+_LINE_START_BYTES = 32
 
 
 class Edges(NamedTuple):
@@ -90,6 +92,7 @@ class EventStream:
         self.is_resumable = False
         self._data = Gathering()
         self._line_start = b""
+        self._is_message = True
         self._in_data = False
         self._after_return = False
 
@@ -101,9 +104,12 @@ class EventStream:
         frames = []
         for end in ends:
             self._add(end)
-            if not self._line_start and self._data.size:
-                frames.append(self._data.frame())
-                self._data = Gathering()
+            if self._line_start.startswith(_EVENT):
+                self._is_message = self._line_start.removeprefix(_EVENT).strip() in _MESSAGE_EVENTS
+            elif not self._line_start:
+                if self._data.size and self._is_message:  # Clients ignore other events.
+                    frames.append(self._data.frame())
+                self._data, self._is_message = Gathering(), True
             self.is_resumable |= self._line_start.startswith(b"id:")
             self._line_start, self._in_data = b"", False
         self._add(rest)
@@ -114,7 +120,7 @@ class EventStream:
             self._data.add(piece)
             return
         line = (self._line_start + piece).removeprefix(_BYTE_ORDER_MARK)
-        self._line_start = line[: len(_DATA)]
-        if self._line_start == _DATA:
+        self._line_start = line[:_LINE_START_BYTES]
+        if line.startswith(_DATA):
             self._in_data = True
             self._data.add((b"\n" if self._data.size else b"") + line[len(_DATA) :])

@@ -5,17 +5,21 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.client import HTTPException
+from threading import Lock
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from bitexact import _events as events
 from bitexact._delivery import process
 from bitexact._http import connection_to
-from bitexact._ids import is_run_id, is_run_ref, random_id
+from bitexact._ids import is_run_id, is_run_ref, line_start, random_id
+from bitexact._journal.segments import FileSegment
 from bitexact._mcp.entries import VIA_MCP_PROXY, Entry, proxied_head, proxied_where
 from bitexact._mcp.handover import BEGAN, ENDED, ENDED_UNHELD, Grant, Handed, handed_text
 from bitexact._recording import _oversize_gap
+from bitexact._settings import delivery_settings
 from bitexact._source import Source
+from bitexact_collector.proxy.wills import Wills
 
 _HANDOVER_TIMEOUT_S = 10.0
 
@@ -42,6 +46,8 @@ class Ticket:
     key: str = field(default_factory=random_id)
     # The granting run knows of the call, and records it by itself if it ends first.
     is_held: bool = False
+    # Otherwise, the gap that stands in the call's place if the proxy is killed.
+    will: FileSegment | None = None
 
 
 class Recorder:
@@ -51,6 +57,7 @@ class Recorder:
         self._granted = Target.named(grant.run) if grant else None
         # Anyone may reach a port, but only the run that started the proxy is on its stdio.
         self._by_default = self._granted if on_stdio else None
+        self._wills, self._wills_lock = Wills(delivery_settings().journal), Lock()
 
     def ticket(self, in_header: str | None, in_meta: object, asked: Entry) -> Ticket | None:
         """Find a call's run. With none, the call is declared and is not followed further."""
@@ -63,17 +70,23 @@ class Recorder:
     def began(self, ticket: Ticket, entry: Entry) -> None:
         if ticket.target == self._granted:
             ticket.is_held = self._hand_over(BEGAN, ticket, entry) == HTTPStatus.OK
+        if not ticket.is_held:
+            gap = events.gap("recorder_unavailable", ticket.where, via=VIA_MCP_PROXY)
+            line = b'%b0,"end":true,%b' % (line_start(*ticket.target, random_id()), gap)
+            with self._wills_lock:
+                ticket.will = self._wills.leave(line)
 
     def ended(self, ticket: Ticket, entry: Entry) -> None:
-        if ticket.target == self._granted:
+        if ticket.target != self._granted:
+            _write(ticket, entry)
+        else:
             status = self._hand_over(ENDED if ticket.is_held else ENDED_UNHELD, ticket, entry)
-            if status == HTTPStatus.OK:
-                return
-            _declare(ticket.target, "recorder_unavailable", ticket.where)
-            if status is not None:
-                return
-            # The run did not turn the call down. Its process is gone, and this is the only copy.
-        _write(ticket, entry)
+            if status != HTTPStatus.OK:
+                _declare(ticket.target, "recorder_unavailable", ticket.where)
+            if status is None:  # The run's process is gone, so this is the only copy.
+                _write(ticket, entry)
+        with self._wills_lock:
+            self._wills.revoke(ticket.will)
 
     def declare_late_answer(self, ticket: Ticket) -> None:
         """The entry says that the call went unanswered, and yet the client was sent a result."""
@@ -94,6 +107,8 @@ class Recorder:
 
     def finish(self) -> None:
         """Ship for a moment, and leave the rest in the journal."""
+        with self._wills_lock:
+            self._wills.close()
         process.finish()
 
     def _target(self, in_header: str | None, in_meta: object) -> Target | None:
