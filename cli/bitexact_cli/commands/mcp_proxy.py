@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def mcp_proxy(
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- COMMAND...]", help="Starts a server that speaks on stdio."),
+        typer.Argument(metavar="-- COMMAND", help="Starts a server that speaks on stdio."),
     ] = None,
     run_id: Annotated[
         str | None,
