@@ -27,6 +27,13 @@ class NotFoundError(CommandError):
     pass
 
 
+class ConflictError(CommandError):
+    """The API understood the request, and what it holds forbids it."""
+
+
+_REFUSALS: dict[int, type[CommandError]] = {404: NotFoundError, 409: ConflictError}
+
+
 class Api:
     def __init__(self, client: httpx.Client, trusted_keys: list[str]) -> None:
         self._client = client
@@ -74,8 +81,10 @@ class Api:
             )
         return run
 
-    def download(self, path: str, body: Params, into: IO[bytes], report: Report) -> None:
-        with self._call("POST", path, body=body) as response:
+    def download(
+        self, path: str, body: Params, into: IO[bytes], report: Report, params: Params | None = None
+    ) -> None:
+        with self._call("POST", path, params, body) as response:
             for chunk in response.iter_bytes():
                 into.write(chunk)
                 report(response.num_bytes_downloaded, 0)
@@ -175,6 +184,4 @@ def _refusal(response: httpx.Response) -> CommandError:
         detail = f"the API answered {response.status_code} {response.reason_phrase}"
     if response.status_code == httpx.codes.UNAUTHORIZED:
         return CommandError("the API does not know this token; check BITEXACT_TOKEN")
-    return (NotFoundError if response.status_code == httpx.codes.NOT_FOUND else CommandError)(
-        detail
-    )
+    return _REFUSALS.get(response.status_code, CommandError)(detail)

@@ -18,6 +18,11 @@ NO_EXECUTION = ""
 
 _LIFECYCLE_KINDS = kinds.IDENTIFYING | {kinds.RUN_END, kinds.SOURCE_GONE}
 
+# How many seal waits a run stays open after a root span, counted from its latest event. Each
+# service of a trace exports on its own timer, and a named run may have another trace to come.
+_TRACE_LINGERS = 2
+_NAMED_RUN_LINGERS = 6
+
 
 @dataclass(frozen=True)
 class Waits:
@@ -31,7 +36,7 @@ class RunState(msgspec.Struct, omit_defaults=True):
     """What is stored between transactions."""
 
     opener: str | None = None
-    # The recorder made up its `exec`, so no writer's `run_meta` is to be expected.
+    # Its `exec` was made up, here or from a trace's id, so no `run_meta` is to be expected.
     improvised: bool = False
     registers: list[str] = []
     # How many of its sources are not settled, so that a whole run is known without reading them.
@@ -40,6 +45,8 @@ class RunState(msgspec.Struct, omit_defaults=True):
     closed_by: str | None = None
     # Sources that nobody has heard from yet may still come, so the whole wait must pass.
     waits_out: bool = False
+    # After a tentative end, the number of seal waits by which each event puts off the seal.
+    lingers: int = 0
 
 
 @dataclass(slots=True)
@@ -57,6 +64,11 @@ class Run:
 
     def __post_init__(self) -> None:
         self.chain = self.execution.chain
+
+    @property
+    def ends_with_its_spans(self) -> bool:
+        """It is open, and no writer is there to end it."""
+        return self.due_us is not None and self.state.improvised and self.state.opener is None
 
     def review(self, source: str) -> None:
         """Count a source anew, after a change to one that has ended or is gone."""
@@ -99,7 +111,10 @@ class RunBook:
         source, seq = header.source, header.seq
         assert source is not None
         assert seq is not None
-        run = self._run_of(header, source)
+        run = self._known_run(header, source)
+        if _is_tentative_end(header) and not (run and run.ends_with_its_spans):
+            return
+        run = run or self._open_for(header)
         tally = run.tallies.get(source) or self._new_source(run, source)
         if not tally.add(seq):
             self.duplicates += 1
@@ -115,6 +130,8 @@ class RunBook:
             self._draft.chains[run.chain].append(entry)
             if run.state.closed_by is None:
                 run.due_us = self._now_us + self._waits.idle_us
+            elif run.state.lingers:
+                run.due_us = self._now_us + self._waits.seal_us * run.state.lingers
             elif self._waits.in_backlog:  # It may have been sent in time, and so may the next.
                 run.due_us = self._now_us + self._waits.seal_us
             if header.end or run.state.closed_by or header.kind in _LIFECYCLE_KINDS:
@@ -137,22 +154,25 @@ class RunBook:
         self._draft.declare(run.chain, kinds.SEAL, {"by": by}, actor)
         run.due_us = None
 
-    def _run_of(self, header: Header, source: str) -> Run:
+    def _known_run(self, header: Header, source: str) -> Run | None:
         run_id = header.run or ""
         execution = NO_EXECUTION if header.kind == kinds.REFUSED else header.exec
         if execution is not None:
-            return self.runs.get((run_id, execution)) or self._open(run_id, execution, RunState())
+            return self.runs.get((run_id, execution))
         # A source stays with its execution, so that a resent event is known after the seal too.
         if run := self._by_source.get((run_id, source)):
             return run
         candidates = self._by_id[run_id]
         while candidates and candidates[-1].due_us is None:
             candidates.pop()
-        if candidates:
-            return candidates[-1]
-        return self._open(run_id, self._new_exec(), RunState(improvised=True))
+        return candidates[-1] if candidates else None
 
-    def _open(self, run_id: str, execution: str, state: RunState) -> Run:
+    def _open_for(self, header: Header) -> Run:
+        run_id = header.run or ""
+        execution = NO_EXECUTION if header.kind == kinds.REFUSED else header.exec
+        state = RunState(improvised=execution is None or _is_in_its_traces_run(header))
+        if execution is None:
+            execution = self._new_exec()
         opened_us = self._now_us + len(self.runs)  # Keeps the order within a transaction.
         due_us = None if execution == NO_EXECUTION else self._now_us + self._waits.idle_us
         return self.admit(Run(Execution(run_id, execution), opened_us, state, due_us))
@@ -165,6 +185,9 @@ class RunBook:
         state, meta = run.state, header.meta
         if header.kind == kinds.RUN_META and state.opener is None:
             state.opener = source
+            if state.lingers:  # Now it has a writer, who will say when it ends.
+                state.closed_by, state.lingers = None, 0
+                run.due_us = self._now_us + self._waits.idle_us
             run.review(source)
             self._register(run, meta.get("workflow"))
         elif header.kind in kinds.IDENTIFYING and meta.get("workflow"):
@@ -174,6 +197,11 @@ class RunBook:
             dead.expect(meta["last"])
             dead.gone = True
             run.review(meta["source"])
+        elif _is_tentative_end(header):
+            if state.closed_by is None:
+                state.closed_by, state.waits_out = kinds.RUN_END, True
+                state.lingers = _NAMED_RUN_LINGERS if header.exec is None else _TRACE_LINGERS
+                run.due_us = self._now_us + self._waits.seal_us * state.lingers
         elif header.kind == kinds.RUN_END and state.opener in (None, source):
             self._close(run, kinds.RUN_END, waits_out=bool(meta.get("shared")))
 
@@ -194,3 +222,12 @@ class RunBook:
         if register not in run.state.registers:
             run.state.registers.append(register)
             self._draft.declare(register, kinds.REGISTERED, {"chain": run.chain})
+
+
+def _is_tentative_end(header: Header) -> bool:
+    """A collector's word that a root span ended. It cannot know whether that ends any run."""
+    return header.kind == kinds.RUN_END and header.meta.get("tentative") is True
+
+
+def _is_in_its_traces_run(header: Header) -> bool:
+    return header.run == f"otel-{header.meta.get('otel_trace_id')}"

@@ -29,10 +29,11 @@ from bitexact_viewer_api.context import (
 )
 from bitexact_viewer_api.entries import EntryPage, read_page
 from bitexact_viewer_api.index_fold import IDENTITY_FIELDS
+from bitexact_viewer_api.otel.export import verified_spans
 from bitexact_viewer_api.responses import JSON, answer, documented
 from bitexact_viewer_api.run_search import Run, RunPage, Search, resolve_run, search_runs
 from bitexact_viewer_api.stored_evidence import StoredEvidence
-from bitexact_viewer_api.verdicts import Terms, verify_stored
+from bitexact_viewer_api.verdicts import Pins, Terms, verify_stored
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -150,6 +151,30 @@ async def export_run(
         write_pack(evidence.pack_payload(), sign),
         media_type="application/zip",
         headers={"Content-Disposition": f'attachment; filename="{found.run}.zip"'},
+    )
+
+
+@router.post(
+    "/{run:path}/otel-export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {JSON: {}}, "description": "An OTLP/JSON export request"}},
+)
+async def export_spans(
+    services: Services,
+    caller: Auditor,
+    found: NamedRun,
+    pins: Pins,
+    attribution: Attribution | None = None,
+) -> Response:
+    """The run as OpenTelemetry GenAI spans, noted on its custody chain. Needs the role `auditor`.
+
+    A run that does not verify, or is not signed by a pinned key, is refused with 409.
+    """
+    execution, who = Execution(found.run_id, found.exec), actor(caller, attribution)
+    return StreamingResponse(
+        await verified_spans(services, execution, pins.trust(services), who),
+        media_type=JSON,
+        headers={"Content-Disposition": f'attachment; filename="{found.run}.otlp.json"'},
     )
 
 
