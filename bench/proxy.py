@@ -134,6 +134,6 @@ def _check(home: Path, calls: int) -> None:
     """A figure counts only if every call is in the store, whole."""
     with closing(sqlite3.connect(home / "store.sqlite3")) as store:
         headers = [json.loads(header) for (header,) in store.execute("SELECT header FROM entries")]
-    stored = sum(header["meta"].get("output_tokens") == _EVENTS for header in headers)
+    stored = sum(h.get("meta", {}).get("output_tokens") == _EVENTS for h in headers)
     if stored != calls:
         raise RuntimeError(f"the store holds {stored} of {calls} calls")

@@ -21,7 +21,7 @@ from bitexact._models import aws
 from tests.sdk.fake_collector import wait_until
 from tests.support.bedrock_server import REGION, BedrockServer, event, event_stream
 from tests.support.model_proxy import proxy_on_a_thread
-from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS
+from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, ModelServer
 
 KEY = "sk-test-4f9a1c77d2"
 ASK = {"model": "m-1", "messages": [{"role": "user", "content": "Décide"}]}
@@ -190,6 +190,20 @@ def test_bedrock_is_signed_again_for_the_upstream(collector, bedrock, way, named
     check_record(collector, bedrock, used, "bedrock", model=ARN)
     assert bedrock.signers == [PROXY if used.name == "serve" else AGENT] * 4
     assert all("inference-profile%2Feu.m-1%3A0/" in seen.path for seen in bedrock.requests)
+
+
+def test_anthropics_bedrock_client_is_signed_again_too(collector, bedrock, way):
+    bedrock.script.append(ModelServer.reply_to(bedrock, "/messages", ASK))
+    secret, token = ACCOUNTS[AGENT]
+    login = {"aws_access_key": AGENT, "aws_secret_key": secret, "aws_session_token": token}
+    with way(bedrock) as used:
+        client = anthropic.AnthropicBedrock(
+            base_url=used.url, aws_region=REGION, default_headers=used.headers, **login
+        )
+        assert client.messages.create(**ASK, max_tokens=9).content[0].text == bedrock.text
+
+    check_record(collector, bedrock, used, "bedrock")
+    assert bedrock.signers == [PROXY if used.name == "serve" else AGENT]
 
 
 @pytest.mark.parametrize(("account", "keeps_host"), [(AGENT, True), (PROXY, False)])

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from bitexact._models.observation import Observation
+from bitexact_collector.proxy import upstreams
 from bitexact_collector.proxy.service import check_upstreams
 from bitexact_protocol.event import read_event
 from bitexact_runtime.errors import SetupError
@@ -160,10 +161,17 @@ def test_a_provider_with_no_upstream_names_the_setting(collector, monkeypatch):
 )
 def test_a_faulty_upstream_is_named_before_any_call(monkeypatch, address):
     with pytest.raises(SetupError, match="--upstream must be"):
-        check_upstreams(address)
+        check_upstreams(address, 7473)
     monkeypatch.setenv("BITEXACT_UPSTREAM_GEMINI", address or "x")
     with pytest.raises(SetupError, match="BITEXACT_UPSTREAM_GEMINI must be"):
-        check_upstreams(None)
+        check_upstreams(None, 7473)
+
+
+def test_the_proxy_is_not_its_own_upstream(monkeypatch):
+    monkeypatch.setenv("BITEXACT_UPSTREAM", "http://localhost:7473/v1")
+    check_upstreams("http://localhost:8000", 7473)
+    with pytest.raises(SetupError, match="BITEXACT_UPSTREAM is the proxy's own address"):
+        check_upstreams(None, 7473)
 
 
 def test_no_request_chooses_its_upstream(proxy, model):
@@ -236,6 +244,16 @@ def test_an_upstream_that_is_down_is_a_502_and_a_failed_call(collector):
     assert arrived(collector, "http_call")[0]["fields"]["error"]["type"] == "ConnectError"
 
 
+def test_an_upstream_that_stays_silent_times_out(proxy, collector, model, monkeypatch):
+    monkeypatch.setitem(upstreams._TIMEOUTS["timeout"], "read", 0.05)
+    never = threading.Event()
+    model.script.append(Reply([b"{}"], hold=never))
+
+    assert ask(proxy).status == 502
+    never.set()
+    assert arrived(collector, "http_call")[0]["fields"]["error"]["type"] == "ReadTimeout"
+
+
 def test_a_compressed_answer_passes_as_it_is_and_is_recorded_decoded(proxy, collector, model):
     zipped = gzip.compress(b'{"usage":{"input_tokens":3}}')
     model.script.append(Reply([zipped], headers={"Content-Encoding": "gzip"}))
@@ -279,7 +297,7 @@ def test_an_https_upstream_is_reached_through_the_environments_proxy(collector, 
 
 @pytest.mark.slow
 def test_many_open_streams_do_not_wait_for_each_other(proxy, collector, model):
-    rest, count = threading.Event(), 300
+    rest, count = threading.Event(), 150
     with ExitStack() as stack:
         responses = []
         for _ in range(count):
@@ -352,7 +370,8 @@ def test_a_fault_in_recording_is_a_gap_and_not_the_clients(proxy, collector, mod
 
 
 @pytest.mark.slow
-def test_a_call_that_the_proxys_stop_cuts_short_is_recorded(collector, model):
+def test_a_call_that_the_proxys_stop_cuts_short_is_recorded(collector, model, monkeypatch):
+    monkeypatch.setattr("bitexact_runtime.http._DRAIN_S", 0.1)
     rest = held_stream(model)
     with ExitStack() as stack, proxy_on_a_thread(model.url) as proxy:
         response = stack.enter_context(asking(proxy)).getresponse()

@@ -35,7 +35,7 @@ def serve(
 
     settings = load_settings()
     configure_logs(settings.log_level)
-    check_upstreams(upstream)
+    check_upstreams(upstream, port)
 
     @asynccontextmanager
     async def announced() -> AsyncIterator[None]:

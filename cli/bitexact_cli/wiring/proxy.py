@@ -11,7 +11,7 @@ def proxy_listener(host: str, port: int | None) -> AbstractContextManager[socket
         return nullcontext()
     from bitexact_collector.proxy.service import check_upstreams
 
-    check_upstreams(None)
+    check_upstreams(None, port)
     return listen(host, port)
 
 

@@ -26,7 +26,7 @@ _LOOK_S = 0.25
 _AFTER_FAILURE_S = 30
 _START_S = 60
 # Recording can wait, and a model's answer cannot.
-_NICENESS = 10
+_NICENESS = 5
 
 
 class _StandIn:
@@ -37,9 +37,8 @@ class _StandIn:
 
     async def run_if_needed(self) -> None:
         if not endpoints.find(self._home) and not endpoints.is_wanted(self._home):
-            # In a session of its own, Ctrl-C reaches it only through us, after the last calls.
             self._child = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", __name__), stdin=PIPE, start_new_session=True
+                *(sys.executable, "-P", "-m", __name__), stdin=PIPE
             )
             self.has_failed = await self._child.wait() > 0
         await asyncio.sleep(_AFTER_FAILURE_S if self.has_failed else _LOOK_S)
@@ -74,6 +73,7 @@ async def _serve(settings: Settings) -> None:
     orphaned = asyncio.create_task(_end_of_input())
     with listen(LOOPBACK, 0) as api, listen(LOOPBACK, 0) as door:
         async with all_services(settings, api, door) as running:
+            os.nice(_NICENESS)
             with endpoints.published(settings.home, replace(running, stands_in=True)):
                 while not orphaned.done() and not endpoints.is_wanted(settings.home):
                     await asyncio.wait([orphaned], timeout=_LOOK_S)
@@ -89,7 +89,7 @@ async def _end_of_input() -> None:
 def _main() -> int:
     import uvloop
 
-    os.nice(_NICENESS)
+    os.setpgid(0, 0)  # So Ctrl-C reaches it only through the proxy, after the last calls.
     try:
         settings = load_settings()
         configure_logs("debug" if settings.log_level == "debug" else "warning")

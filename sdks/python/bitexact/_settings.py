@@ -63,10 +63,10 @@ def configured_upstream(provider: str) -> str | None:
     return _text(f"BITEXACT_UPSTREAM_{provider.upper()}") or _text("BITEXACT_UPSTREAM")
 
 
-def upstream_settings(providers: Iterable[str]) -> dict[str, str | None]:
-    """Return each variable that can name an upstream, with its value."""
+def upstream_settings(providers: Iterable[str]) -> dict[str, str]:
+    """Return each variable that names an upstream, with its value."""
     names = ["BITEXACT_UPSTREAM", *(f"BITEXACT_UPSTREAM_{name.upper()}" for name in providers)]
-    return {name: _text(name) for name in names}
+    return {name: value for name in names if (value := _text(name))}
 
 
 def _text(name: str) -> str | None:

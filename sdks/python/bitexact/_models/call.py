@@ -44,10 +44,8 @@ class ModelCall:
 
     def sent_with(self, headers: Headers) -> None:
         """Note the headers as the relay sends them on."""
-        known = self._seen.headers
         self._seen.sent_with(headers)
-        if self._seen.headers != known:
-            _secrets.remember(self._seen.secrets())
+        _secrets.remember(self._seen.secrets())
 
     def answered(self, status: int, headers: Mapping[str, str], decode: Decoder | None) -> None:
         self._seen.answered(status, headers, decode)

@@ -25,6 +25,8 @@ _SECRET_MEMBER = re.compile(
     rb'[^"\\]*(?:\\.[^"\\]*)*',
     re.IGNORECASE,
 )
+# Looking for these first is several times faster than the pattern, and most bodies have none.
+_SECRET_MEMBER_HINTS = (b'"authorization', b'key"', b'_token"', b'_string"')
 # The parts of a signature or of a list of cookies, which an error may echo one by one.
 _SIGNATURE_PARTS = re.compile(r"(?:Credential|Signature)=([^/, ]+)")
 _COOKIE_VALUES = re.compile(r"=([^; ]{16,})")
@@ -61,6 +63,9 @@ def scrub_body(body: bytes, secrets: Iterable[bytes]) -> bytes:
     """Replace the request's own credentials, which errors echo, and those of hosted tools."""
     for secret in secrets:
         body = body.replace(secret, REMOVED.encode())
+    lowercase = body.lower()
+    if not any(hint in lowercase for hint in _SECRET_MEMBER_HINTS):
+        return body
     return _SECRET_MEMBER.sub(rb"\1" + REMOVED.encode(), body)
 
 

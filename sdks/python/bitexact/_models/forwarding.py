@@ -70,7 +70,11 @@ def for_upstream(headers: Headers, url: str, *, with_run: bool) -> Headers:
         and not name.startswith(_ROUTING)
         and (with_run or name != RUN_HEADER)
     ]
-    if "authorization" not in dict(kept) and (login := basic_login(urlsplit(url))):
+    named, signature = dict(headers), sigv4.signature_of(headers)
+    # The record holds bodies decoded, so we ask for them so, unless that would break a signature.
+    is_signed = signature is not None and "accept-encoding" in signature.signed_headers
+    kept.append(("accept-encoding", named.get("accept-encoding", "") if is_signed else "identity"))
+    if "authorization" not in named and (login := basic_login(urlsplit(url))):
         kept.append(("authorization", login))
     return kept
 

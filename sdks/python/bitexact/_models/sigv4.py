@@ -59,7 +59,7 @@ def host_of(url: str) -> str:
 def signed_again(
     method: str, url: str, headers: Headers, body: bytes, old: Signature, keys: Keys
 ) -> Headers:
-    """Return the headers with a signature for `url`.
+    """Return the headers, which lack `host` and `content-length`, with a signature for `url`.
 
     It keeps the time, the scope and the choice of headers. So with the same keys, a signature that
     was made for `url` in the first place comes out as it went in.
@@ -68,8 +68,10 @@ def signed_again(
     if keys.token:
         sent.append((_TOKEN, keys.token))
     covered = {"host": [host_of(url)]}
+    if "content-length" in old.signed_headers:
+        covered["content-length"] = [str(len(body))]
     for name, value in sent:
-        if name != "host" and (name in old.signed_headers or name == _TOKEN):
+        if name in old.signed_headers or name == _TOKEN:
             covered.setdefault(name, []).append(" ".join(value.split()))
     names = sorted(covered)
     parts = urlsplit(url)

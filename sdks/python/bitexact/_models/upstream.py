@@ -39,7 +39,7 @@ class Exchange:
         if self._proxy and self._url.scheme == "http":
             target = f"http://{self._host}{target}"
             headers = [*headers, *_login_at(self._proxy).items()]
-        self._connection.putrequest(method, target, skip_host=True)  # This asks for `identity`.
+        self._connection.putrequest(method, target, skip_host=True, skip_accept_encoding=True)
         self._connection.putheader("Host", self._host)
         for name, value in headers:
             self._connection.putheader(name, value)
@@ -86,7 +86,7 @@ class Exchange:
 
 def proxy_for(url: SplitResult) -> str | None:
     """Return the address of the proxy that the environment names for this upstream."""
-    if _is_this_machine(url.hostname or "") or proxy_bypass(url.netloc.rpartition("@")[2]):
+    if is_this_machine(url.hostname or "") or proxy_bypass(url.netloc.rpartition("@")[2]):
         return None
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
@@ -105,7 +105,7 @@ def forget_connections() -> None:
     _idle.clear()
 
 
-def _is_this_machine(host: str) -> bool:
+def is_this_machine(host: str) -> bool:
     """A proxy would take such an address for its own machine."""
     if host.rstrip(".").rpartition(".")[2] == "localhost":
         return True

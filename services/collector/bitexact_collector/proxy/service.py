@@ -1,6 +1,7 @@
 """The proxy as a running service."""
 
 import asyncio
+import resource
 import socket
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
@@ -10,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from bitexact._models import providers
 from bitexact._models.forwarding import RECORDED_HEADER
+from bitexact._models.upstream import is_this_machine
 from bitexact._settings import delivery_settings, upstream_settings
 from bitexact_collector.proxy.caller import Caller
 from bitexact_collector.proxy.naming import named_run
@@ -23,6 +25,8 @@ _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"
 # A browser sends one of these with whatever a page makes it request, a loopback port included.
 _FROM_A_PAGE = frozenset({"origin", "sec-fetch-site"})
 _SETTLE_S = 5
+# A call holds two sockets, and some systems start a process with room for only 256 files.
+_OPEN_FILES = 10_240
 
 
 class ModelProxy:
@@ -59,18 +63,23 @@ class ModelProxy:
             caller.mark = [(RECORDED_HEADER, str(name))]
         try:
             await passage.go()
+            await asyncio.sleep(0)  # Lets the last byte leave before the entry is made.
         finally:
-            if call:  # The client has had its last byte by now.
+            if call:
                 await call.finish(passage.seen, passage.ending)
 
 
-def check_upstreams(upstream: str | None) -> None:
+def check_upstreams(upstream: str | None, own_port: int) -> None:
     """Raise SetupError for an address that no call could reach. It may hold a password."""
-    for setting, address in {"--upstream": upstream, **upstream_settings(providers.ALL)}.items():
-        if address is not None and not _is_base_url(address):
+    settings = upstream_settings(providers.ALL) if upstream is None else {"--upstream": upstream}
+    for setting, address in settings.items():
+        if not _is_base_url(address):
             raise SetupError(
                 f"{setting} must be an http:// or https:// address, without a query or fragment"
             )
+        parts = urlsplit(address.strip())
+        if parts.port == own_port and is_this_machine(parts.hostname or ""):
+            raise SetupError(f"{setting} is the proxy's own address; it must be the provider's")
 
 
 @asynccontextmanager
@@ -78,6 +87,7 @@ async def model_proxy(
     listener: socket.socket, upstream: str | None = None, collector_url: str | None = None
 ) -> AsyncIterator[None]:
     """Without `collector_url`, the proxy finds its collector as an SDK does."""
+    _allow_many_open_files()
     settings = delivery_settings()
     settings = settings._replace(collector_url=collector_url or settings.collector_url)
     async with open_writer(settings) as writer, aclosing(Upstreams()) as upstreams:
@@ -87,6 +97,13 @@ async def model_proxy(
                 yield
         finally:
             await proxy.settle()
+
+
+def _allow_many_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _is_base_url(address: str) -> bool:

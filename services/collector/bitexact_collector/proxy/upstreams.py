@@ -33,7 +33,7 @@ class Upstreams:
         """Give the response as soon as its headers have come. Redirects are not followed."""
         parts, host = urlsplit(url), host_of(url)
         origin = f"{parts.scheme}://{host}"
-        sent = [("host", host), ("accept-encoding", "identity"), *headers]
+        sent = [("host", host), *headers]
         request = httpx.Request(
             method,
             parts._replace(netloc=host).geturl(),
