@@ -17,6 +17,7 @@ CapturePath = Literal[
     "record_tool",
     "record_tools",
     "mcp-proxy",
+    "mcp-proxy --run-id",
     "wrap_session",
     "otel_span_processor",
     "record_otel_spans",

@@ -17,6 +17,8 @@ async def decide(capture: Capture) -> str:
         if capture.uses("mcp-proxy"):
             command = [BITEXACT, "mcp-proxy", "--", *command]
             env |= bitexact.mcp.proxy_env()
+        elif capture.uses("mcp-proxy --run-id"):
+            command = [BITEXACT, "mcp-proxy", "--run-id", run.ref, "--", *command]
         server = StdioServerParameters(command=command[0], args=command[1:], env=env)
         async with Client(server) as client:
             session = bitexact.mcp.wrap_session(client) if capture.uses("wrap_session") else client

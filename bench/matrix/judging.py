@@ -49,14 +49,12 @@ def _ending(trial: Trial) -> str:
 
 
 def _record(case: Case, subject: Subject, accounts: Sequence[Account]) -> Iterator[str]:
-    """One call, one entry: an observed one if any path observes it, else one from each reporter."""
-    is_observed = any(subject in promise.observes for promise in case.promises)
-    reporters = [promise for promise in case.promises if subject in promise.reports]
-    promised = ["observed"] if is_observed else ["asserted"] * len(reporters)
-    if [account.prov for account in accounts] != promised:
-        found = [f"{account.prov} via {account.via}" for account in accounts]
+    keepers = case.keepers(subject)
+    promised = sorted(keeper.standing for keeper in keepers)
+    if sorted(account.standing for account in accounts) != promised:
+        found = [f"{account.standing} via {account.via}" for account in accounts]
         yield f"{subject}: promised {promised}, found {found}"
-    excused = () if is_observed or all(promise.content for promise in reporters) else _CONTENT
+    excused = () if any(keeper.content for keeper in keepers) else _CONTENT
     for account in accounts:
         whose = f"{subject} via {account.via}"
         if account.recorded != account.happened:

@@ -1,7 +1,7 @@
 """What each capture path promises, and which cases hold it to that. No I/O."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from bench.agents.capture import CapturePath
@@ -9,41 +9,44 @@ from bench.agents.capture import CapturePath
 Subject = Literal["model", "tool", "verdict"]
 Mode = Literal["whole", "broken", "strict"]
 
+# An entry's `prov`, and for an observed one whether it was from outside the agent's process.
+OUTSIDE, OBSERVED, ASSERTED = "observed outside", "observed", "asserted"
+
 
 @dataclass(frozen=True)
 class Promise:
-    """The calls that a path observes and those that it reports."""
-
-    observes: tuple[Subject, ...] = ()
-    reports: tuple[Subject, ...] = ()
+    standing: str
+    subjects: tuple[Subject, ...]
     # Whether the agent's own process writes the entries, so that breaking it loses them.
     in_process: bool = True
-    # Whether a report holds the arguments, results and messages.
+    # Whether its entries hold the arguments, results and messages.
     content: bool = True
 
 
-_SPANS = Promise(reports=("model", "tool"))
+_BOTH: tuple[Subject, ...] = ("model", "tool")
+_SPANS = Promise(ASSERTED, _BOTH)
 
 _PROMISES: Mapping[CapturePath, Promise] = {
-    "base_url": Promise(observes=("model",)),
-    "serve": Promise(observes=("model",), in_process=False),
-    "wrap_openai": Promise(observes=("model",)),
-    "wrap_anthropic": Promise(observes=("model",)),
-    "record_tool": Promise(observes=("tool",)),
-    "record_tools": Promise(observes=("tool",)),
-    "mcp-proxy": Promise(observes=("tool",)),  # With the run's grant, it hands its calls over.
-    "wrap_session": Promise(observes=("tool",)),
+    "base_url": Promise(OBSERVED, ("model",)),
+    "serve": Promise(OUTSIDE, ("model",), in_process=False),
+    "wrap_openai": Promise(OBSERVED, ("model",)),
+    "wrap_anthropic": Promise(OBSERVED, ("model",)),
+    "record_tool": Promise(OBSERVED, ("tool",)),
+    "record_tools": Promise(OBSERVED, ("tool",)),
+    "mcp-proxy": Promise(OUTSIDE, ("tool",)),  # With the run's grant, it hands its calls over.
+    "mcp-proxy --run-id": Promise(OUTSIDE, ("tool",), in_process=False),
+    "wrap_session": Promise(OBSERVED, ("tool",)),
     "otel_span_processor": _SPANS,
     "record_otel_spans": _SPANS,
-    "otlp": Promise(reports=("model", "tool"), in_process=False),
-    "langchain_handler": Promise(reports=("model", "tool")),
-    "processor": Promise(reports=("model", "tool")),
-    "approve": Promise(reports=("verdict",)),
-    "hooks": Promise(reports=("tool",)),
-    "wrap_can_use_tool": Promise(reports=("verdict",)),
-    "plugin": Promise(reports=("tool",)),
-    "instrument": Promise(reports=("tool",)),
-    "auditant.wrap": Promise(reports=("verdict",)),
+    "otlp": replace(_SPANS, in_process=False),
+    "langchain_handler": Promise(ASSERTED, _BOTH),
+    "processor": Promise(ASSERTED, _BOTH),
+    "approve": Promise(ASSERTED, ("verdict",)),
+    "hooks": Promise(ASSERTED, ("tool",)),
+    "wrap_can_use_tool": Promise(ASSERTED, ("verdict",)),
+    "plugin": Promise(ASSERTED, ("tool",)),
+    "instrument": Promise(ASSERTED, ("tool",)),
+    "auditant.wrap": Promise(ASSERTED, ("verdict",)),
 }
 
 _COMMON: tuple[CapturePath, ...] = ("base_url", "serve", "record_tool")
@@ -57,39 +60,51 @@ class Agent:
     paths: tuple[CapturePath, ...]
     # What its framework's spans tell.
     spans: Promise = _SPANS
+    # Two paths that each keep their own entry for one call.
+    pair: tuple[CapturePath, ...] = ()
     # The virtual environment that it needs, if not the project's own.
     environment: str = ""
 
     def promise(self, path: CapturePath) -> Promise:
         promise = _PROMISES[path]
-        if path in _TRACED:
-            return Promise((), self.spans.reports, promise.in_process, self.spans.content)
-        return promise
+        return replace(self.spans, in_process=promise.in_process) if path in _TRACED else promise
 
-    def combinations(self) -> Iterator[tuple[CapturePath, ...]]:
-        """No path, each path alone, and then all that the agent's process writes, together."""
-        yield ()
-        yield from ((path,) for path in self.paths)
-        yield tuple(path for path in self.paths if self.promise(path).in_process)
+    @property
+    def together(self) -> tuple[CapturePath, ...]:
+        return tuple(path for path in self.paths if self.promise(path).in_process)
 
 
 # The slowest come first, so that no lane is left with a long one at the end.
 AGENTS = (
     Agent("claude", "Claude Agent SDK", (*_COMMON, "hooks", "wrap_can_use_tool")),
-    Agent("mcp", "MCP", ("base_url", "mcp-proxy", "wrap_session")),
+    Agent(
+        "mcp",
+        "MCP",
+        ("base_url", "mcp-proxy", "mcp-proxy --run-id", "wrap_session"),
+        pair=("mcp-proxy --run-id", "wrap_session"),
+    ),
     Agent("crewai", "CrewAI", (*_COMMON, *_TRACED), environment=".venv-crewai"),
-    Agent("adk", "Google ADK", (*_COMMON, "plugin", *_TRACED)),
-    Agent("pydantic_ai", "Pydantic AI", (*_COMMON, "wrap_openai", *_TRACED)),
+    Agent(
+        "adk", "Google ADK", (*_COMMON, "plugin", *_TRACED), pair=("plugin", "otel_span_processor")
+    ),
+    Agent(
+        "pydantic_ai", "Pydantic AI", (*_COMMON, "wrap_openai", *_TRACED), pair=("base_url", "otlp")
+    ),
     Agent("llamaindex", "LlamaIndex", (*_COMMON, "instrument")),
-    Agent("langchain", "LangChain, LangGraph", (*_COMMON, "record_tools", "langchain_handler")),
+    Agent(
+        "langchain",
+        "LangChain, LangGraph",
+        (*_COMMON, "record_tools", "langchain_handler"),
+        pair=("serve", "langchain_handler"),
+    ),
     Agent("openai_agents", "OpenAI Agents", (*_COMMON, "wrap_openai", "processor", "approve")),
-    Agent("autogen", "AutoGen", (*_COMMON, *_TRACED), Promise(reports=("tool",), content=False)),
+    Agent("autogen", "AutoGen", (*_COMMON, *_TRACED), Promise(ASSERTED, ("tool",), content=False)),
     Agent("temporal", "Temporal", (*_COMMON, "wrap_openai")),
     Agent(
         "anthropic",
         "Anthropic client",
         (*_COMMON, "wrap_anthropic", *_TRACED),
-        Promise(reports=("model",)),
+        Promise(ASSERTED, ("model",)),
     ),
     Agent("auditant", "Auditant", ("base_url", "record_tool", "auditant.wrap")),
     Agent("openai", "OpenAI client", (*_COMMON, "wrap_openai")),
@@ -102,18 +117,38 @@ class Case:
     paths: tuple[CapturePath, ...]
     mode: Mode = "whole"
 
-    def __str__(self) -> str:
-        attached = "together" if len(self.paths) > 1 else "".join(self.paths) or "bare"
-        return f"{self.agent.name}-{attached}-{self.mode}"
-
     @property
-    def promises(self) -> list[Promise]:
-        return [self.agent.promise(path) for path in self.paths]
+    def attached(self) -> tuple[str, ...]:
+        together = self.agent.together
+        if set(together) <= set(self.paths):
+            return "together", *(path for path in self.paths if path not in together)
+        return self.paths
+
+    def __str__(self) -> str:
+        return f"{self.agent.name}-{'+'.join(self.attached) or 'bare'}-{self.mode}"
+
+    def keepers(self, subject: Subject) -> list[Promise]:
+        """The paths that should each keep an entry of one call."""
+        promises = {path: self.agent.promise(path) for path in self.paths}
+        seeing = {path: each for path, each in promises.items() if subject in each.subjects}
+        inside = [each for each in seeing.values() if each.in_process]
+        apart = [each for each in seeing.values() if not each.in_process]
+        observers = [each for each in inside if each.standing != ASSERTED]
+        if not observers:
+            return inside + apart
+        if "serve" in seeing:  # Its answer tells the observer that the call is on the record.
+            return apart
+        return [max(observers, key=lambda each: each.standing == OUTSIDE), *apart]
 
 
 def cases_of(agent: Agent) -> Iterator[Case]:
-    for paths in agent.combinations():
-        yield (whole := Case(agent, paths))
-        if any(promise.in_process for promise in whole.promises):
+    yield Case(agent, ())
+    for paths in [*((path,) for path in agent.paths), agent.together]:
+        yield Case(agent, paths)
+        if agent.promise(paths[0]).in_process:
             yield Case(agent, paths, "broken")
             yield Case(agent, paths, "strict")
+    if "serve" in agent.paths:
+        yield Case(agent, (*agent.together, "serve"))
+    if agent.pair:
+        yield Case(agent, agent.pair)

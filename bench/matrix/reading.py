@@ -1,4 +1,4 @@
-"""A record held beside what the witnesses saw. It knows nothing of what was promised. No I/O."""
+"""A record held beside what the witnesses saw, whatever was promised. No I/O."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bench.agents.lending import APPLICANT
-from bench.matrix.plan import Subject
+from bench.matrix.plan import ASSERTED, OUTSIDE, Subject
 from bench.matrix.trial import Entry, Exchange, Trial
 
 _SUBJECTS: Mapping[str, Subject] = {
@@ -29,7 +29,7 @@ class Account:
     """The entries that one capture path wrote about one subject."""
 
     subject: Subject
-    prov: str
+    standing: str
     via: str
     recorded: int
     happened: int
@@ -41,21 +41,26 @@ def accounts_of(trial: Trial) -> list[Account]:
     groups: dict[tuple[Subject, str, str], list[Entry]] = defaultdict(list)
     for entry in trial.entries:
         if subject := _SUBJECTS.get(entry["kind"]):
-            groups[subject, entry["prov"], entry["via"]].append(entry)
+            standing = OUTSIDE if _is_from_outside(entry) else entry["prov"]
+            groups[subject, standing, entry["via"]].append(entry)
     witnessed: Mapping[Subject, tuple[Sequence[Any], Callable[[Entry, Any], dict[str, bool]]]] = {
         "model": (trial.exchanges, _model_call),
         "tool": (trial.tool_calls, _tool_call),
         "verdict": (trial.verdicts, _verdict),
     }
     accounts = []
-    for (subject, prov, via), entries in groups.items():
+    for (subject, standing, via), entries in groups.items():
         calls, compare = witnessed[subject]
         agrees: dict[str, bool] = {}
         for entry, call in zip(entries, calls, strict=False):
             for aspect, same in compare(entry, call).items():
                 agrees[aspect] = agrees.get(aspect, True) and same
-        accounts.append(Account(subject, prov, via, len(entries), len(calls), agrees))
-    return accounts
+        accounts.append(Account(subject, standing, via, len(entries), len(calls), agrees))
+    return sorted(accounts, key=lambda account: (account.standing == ASSERTED, account.via))
+
+
+def _is_from_outside(entry: Entry) -> bool:
+    return (entry["prov"], entry["meta"].get("observed_from")) == ("observed", "outside")
 
 
 def _model_call(entry: Entry, exchange: Exchange) -> dict[str, bool]:
@@ -83,12 +88,15 @@ def _model_call(entry: Entry, exchange: Exchange) -> dict[str, bool]:
 
 def _tool_call(entry: Entry, call: Mapping[str, Any]) -> dict[str, bool]:
     meta, fields = entry["meta"], entry["fields"]
-    # Only a wrapper has the function's own values. The others have them inside an envelope.
+    # Only a wrapper has the function's own values. The others have them inside an envelope, or
+    # as JSON text.
     is_plain = entry["prov"] == "observed" and meta.get("result_class") == "str"
 
     def holds(name: str) -> bool:
         value = fields.get(name)
-        return bool(value == call[name]) if is_plain else call[name] in _parts_of(value)
+        if is_plain:
+            return bool(value == call[name])
+        return call[name] in _parts_of(value) or value == json.dumps(call[name])
 
     return {
         "status": meta.get("status") == "ok",

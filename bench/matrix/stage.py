@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from secrets import token_hex
@@ -31,6 +31,11 @@ ROOT = Path(__file__).parents[2]
 _INHERITED = ("PATH", "LANG", "LD_LIBRARY_PATH", "TMPDIR")
 _LANES = 2
 _SEAL_LIMIT_S = 30
+_TEMPORAL = [
+    str(ROOT / ".tools/temporal/bin/temporal"),
+    *("server", "start-dev", "--headless", "--ip", "127.0.0.1"),
+    *("--dynamic-config-value", "frontend.enableServerVersionCheck=false"),
+]
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,8 @@ class Stage:
     def _order(self, ticket: _Ticket) -> dict[str, object]:
         keys = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "AUDITANT_API_KEY")
         env = dict.fromkeys(keys, ticket.api_key) | {TALLY: str(self._file(ticket, "tally"))}
+        if {"base_url", "serve"} <= set(ticket.case.paths):
+            env["BITEXACT_UPSTREAM"] = self.env["MODEL_PROXY_URL"]
         if ticket.case.mode == "strict":
             env["BITEXACT_FAILURE_MODE"] = "strict"
         return {
@@ -89,7 +96,7 @@ class Stage:
         # The fake control plane allows whatever it is asked.
         asked = self.auditant.bodies("/v1/decide")
         allowed = ["pass" for body in asked if body["logId"] == ticket.run_id]
-        entries, exit_code = self._record(ticket.run_id)
+        entries, exit_code = ([], None) if outcome is died else self._record(ticket.run_id)
         return Trial(
             case=ticket.case,
             api_key=ticket.api_key,
@@ -113,9 +120,9 @@ class Stage:
         def runs() -> Any:
             return self.deployment.api.get("/api/runs", params={"find": run_id}).json()["runs"]
 
-        with suppress(AssertionError):
-            wait_until(lambda: all(run["sealed"] for run in runs()), "a seal", _SEAL_LIMIT_S)
-        if [run["sealed"] for run in runs()] != [True]:
+        try:
+            wait_until(lambda: [run["sealed"] for run in runs()] == [True], run_id, _SEAL_LIMIT_S)
+        except AssertionError:
             return [], None
         name = runs()[0]["run"]
         return self.deployment.entries(name), self.deployment.verdict(name).exit_code
@@ -146,13 +153,6 @@ def staged() -> Iterator[Stage]:
             "TEMPORAL_ADDRESS": temporal,
         }
         yield Stage(scratch, env, deployment, model, auditant)
-
-
-_TEMPORAL = [
-    str(ROOT / ".tools/temporal/bin/temporal"),
-    *("server", "start-dev", "--headless", "--ip", "127.0.0.1"),
-    *("--dynamic-config-value", "frontend.enableServerVersionCheck=false"),
-]
 
 
 @contextmanager

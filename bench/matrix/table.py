@@ -1,10 +1,11 @@
 """The matrix as Markdown. Each cell tells what a trial found, never what was promised. No I/O."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from bench.matrix.plan import Case, Subject
+from bench.matrix.plan import Subject
 from bench.matrix.reading import Account, accounts_of
 from bench.matrix.trial import Trial
 
@@ -20,11 +21,11 @@ def table_of(trials: Sequence[Trial]) -> str:
     lines = []
     for agent in sorted({case.agent for case in by_case}, key=lambda agent: agent.title.lower()):
         lines += ["", f"### {agent.title}", "", _row(_COLUMNS), "|---" * len(_COLUMNS) + "|"]
-        for paths in filter(None, agent.combinations()):
-            whole = by_case[Case(agent, paths)]
-            broken = by_case.get(Case(agent, paths, "broken"))
-            strict = by_case.get(Case(agent, paths, "strict"))
-            lines.append(_row(_cells(whole, broken, strict)))
+        for case in by_case:
+            if case.agent == agent and case.paths and case.mode == "whole":
+                broken = by_case.get(replace(case, mode="broken"))
+                strict = by_case.get(replace(case, mode="strict"))
+                lines.append(_row(_cells(by_case[case], broken, strict)))
     return "\n".join(lines) + "\n\n"
 
 
@@ -33,12 +34,11 @@ def with_table(page: str, table: str) -> str:
 
 
 def _cells(whole: Trial, broken: Trial | None, strict: Trial | None) -> list[str]:
-    paths = whole.case.paths
     accounts = accounts_of(whole)
     return [
-        f"`{paths[0]}`" if len(paths) == 1 else "together",
+        " + ".join(name if name == "together" else f"`{name}`" for name in whole.case.attached),
         *(
-            "; ".join(_told(account) for account in accounts if account.subject == subject)
+            "<br>".join(_told(account) for account in accounts if account.subject == subject)
             for subject in get_args(Subject)
         ),
         str(whole.exit_code),
@@ -49,7 +49,7 @@ def _cells(whole: Trial, broken: Trial | None, strict: Trial | None) -> list[str
 
 def _told(account: Account) -> str:
     agreed = [aspect for aspect, agrees in account.agrees.items() if agrees and aspect != "status"]
-    return f"{account.recorded}/{account.happened} {account.prov}: {', '.join(agreed)}"
+    return f"{account.recorded}/{account.happened} {account.standing}: {', '.join(agreed)}"
 
 
 def _result(broken: Trial, whole: Trial) -> str:
