@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -32,7 +33,7 @@ _INHERITED = ("PATH", "LANG", "LD_LIBRARY_PATH", "TMPDIR")
 _LANES = 2
 _SEAL_LIMIT_S = 30
 _TEMPORAL = [
-    str(ROOT / ".tools/temporal/bin/temporal"),
+    shutil.which("temporal") or str(ROOT / ".tools/temporal/bin/temporal"),
     *("server", "start-dev", "--headless", "--ip", "127.0.0.1"),
     *("--dynamic-config-value", "frontend.enableServerVersionCheck=false"),
 ]

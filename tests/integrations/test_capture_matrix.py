@@ -58,7 +58,7 @@ def lost(kind):
     return lambda trial: trial.entries.remove(first(trial, kind))
 
 
-def doubled(kind, **members):
+def doubled(kind, /, **members):
     return lambda trial: trial.entries.append(first(trial, kind) | members)
 
 
