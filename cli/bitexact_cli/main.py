@@ -9,7 +9,20 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from bitexact_cli.commands import demo, evidence, hosts, keys, ledgers, runs, serve, tokens
+from bitexact_cli.commands import (
+    capture,
+    demo,
+    evidence,
+    hosts,
+    keys,
+    ledgers,
+    mcp_proxy,
+    model_proxy,
+    otel,
+    runs,
+    serve,
+    tokens,
+)
 from bitexact_cli.errors import NO_VERDICT, CommandError
 from bitexact_cli.output import note
 from bitexact_runtime.errors import SetupError
@@ -30,16 +43,20 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(serve.up)
 app.command()(serve.service)
+app.command("serve")(model_proxy.serve)
+app.command()(mcp_proxy.mcp_proxy)
 app.command("list")(runs.list_runs)
 app.command()(runs.show)
 app.command()(evidence.verify)
 app.command()(evidence.export)
+app.command()(otel.otel_export)
 app.command()(runs.seal)
 app.command()(runs.reindex)
 app.command()(keys.recorder_key)
 app.command()(keys.keygen)
 app.add_typer(ledgers.ledger, name="ledger")
 app.add_typer(ledgers.log, name="log")
+app.add_typer(capture.capture, name="capture")
 app.add_typer(hosts.host, name="host")
 app.add_typer(tokens.token, name="token")
 

@@ -228,6 +228,20 @@ def test_a_worker_that_cannot_import_the_package_still_does_its_work(agent, coll
     assert collector.kinds() == ["run_meta", "run_end"]
 
 
+def test_the_shipper_imports_nothing_that_a_fork_could_leave_half_imported(agent, collector):
+    program = """
+        import threading
+        imported = []
+        def note(event, args):
+            if event == "import" and threading.current_thread() is not threading.main_thread():
+                imported.append(args[0])
+        sys.addaudithook(note)
+        with bitexact.run("r"): tool(1)
+        print(bitexact.flush(30), imported)
+    """
+    assert agent(program) == "0 []\n"
+
+
 def test_a_tool_still_running_when_the_process_exits_is_on_the_record(agent, collector):
     program = """
         import threading
