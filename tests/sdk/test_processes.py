@@ -144,10 +144,14 @@ def test_signal_handlers_finalizers_and_forks_amid_recording_lose_nothing(
             def __del__(self): self.note(), gone.append(None)
         def work():
             for _ in range(1500): Litter(), record()
+        def alarmed(*_):  # A periodic timer would nest its handlers on a busy machine.
+            record()
+            if ringing: signal.setitimer(signal.ITIMER_REAL, 0.002)
         gc.set_threshold(20)
         with bitexact.run("r"):
-            signal.signal(signal.SIGALRM, record)
-            signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+            ringing = True
+            signal.signal(signal.SIGALRM, alarmed)
+            alarmed()
             thread = threading.Thread(target=bitexact.propagate(work))
             thread.start()
             for _ in range(5):
@@ -157,6 +161,7 @@ def test_signal_handlers_finalizers_and_forks_amid_recording_lose_nothing(
                     os._exit(bitexact.flush(30))
             work()
             thread.join()
+            ringing = False
             signal.setitimer(signal.ITIMER_REAL, 0)
             assert [os.wait()[1] for _ in range(5)] == [0] * 5
             while len(gone) < 3000: gc.collect()  # It returns at once if another thread collects.
