@@ -16,6 +16,7 @@ from bitexact_cli.commands import (
     hosts,
     keys,
     ledgers,
+    lint,
     mcp_proxy,
     model_proxy,
     otel,
@@ -50,6 +51,7 @@ app.command()(runs.show)
 app.command()(evidence.verify)
 app.command()(evidence.export)
 app.command()(otel.otel_export)
+app.command()(lint.lint)
 app.command()(runs.seal)
 app.command()(runs.reindex)
 app.command()(keys.recorder_key)
