@@ -17,13 +17,24 @@ class Handoffs:
         self._names = names
 
     def loses_run(self, call: ast.Call) -> bool:
+        if isinstance(made := self._names.definition(call.func), ast.ClassDef):
+            return self._is_thread_without_run(made)
         place = HANDOFFS.get(self._names.of(call.func)) or self._place_by_name(call.func)
         work = argument(call, *place) if place else None
-        if work is None or is_none(work) or any(each.arg is None for each in call.keywords):
+        spread = [each.value for each in call.keywords if each.arg is None]
+        if work is None or is_none(work) or work in spread:
             return False
         if any("copy_context()" in self._names.of(each.value) for each in call.keywords):
             return False
         return not isinstance(work, ast.Starred) and not self._has_run(work)
+
+    def _is_thread_without_run(self, made: ast.ClassDef) -> bool:
+        """A subclass of Thread with a `run` of its own, that nowhere carries or joins a run."""
+        is_thread = "threading.Thread" in map(self._names.of, made.bases)
+        if not is_thread or "run" not in self._names.scopes.inside[made].variables:
+            return False
+        parts = (part for part in ast.walk(made) if isinstance(part, ast.expr))
+        return made not in self._openers and not any(map(self._is_carried, parts))
 
     def _place_by_name(self, method: ast.expr) -> tuple[int, str] | None:
         """A pool that is made elsewhere is known only by what it is called."""
@@ -51,6 +62,10 @@ class Handoffs:
         return self._names.definition(work) in self._openers
 
     def _is_carried(self, work: ast.expr) -> bool:
+        if (found := self._names.look_up(work)) and found[1].item_of:
+            match self._names.value(found[1].item_of):
+                case ast.ListComp(elt=item) | ast.List(elts=[item, *_]):
+                    work = item
         name = self._names.of(work)
         decorators = getattr(self._names.definition(work), "decorator_list", ())
         return name == _IN_COPIED_CONTEXT or any(

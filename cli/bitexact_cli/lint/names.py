@@ -4,6 +4,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from bitexact_cli.lint.catalogue import KNOWN, PATH, SEEDABLE, USUAL_SPELLING
 from bitexact_cli.lint.scopes import Binding, Definition, Scopes, Variable, is_none
@@ -11,6 +12,7 @@ from bitexact_cli.lint.scopes import Binding, Definition, Scopes, Variable, is_n
 UNKNOWN = "?"
 _SEEDED = "seeded"
 _MOST_STEPS = 50
+_MOST_INGREDIENTS = 200
 _LONGEST_NAME = 500
 
 
@@ -86,10 +88,10 @@ class Names:
         return node
 
     def ingredients(self, node: ast.AST) -> Iterator[ast.AST]:
-        """The parts of an expression, and those of the values of the variables in it."""
+        """The parts of an expression and of the values of the variables in it, nearest first."""
         pending, seen = [node], {node}
-        while pending:
-            yield (part := pending.pop())
+        for part in islice(pending, _MOST_INGREDIENTS):
+            yield part
             following = list(ast.iter_child_nodes(part))
             if found := self.look_up(part):
                 following += filter(None, (found[1].value, found[1].item_of))

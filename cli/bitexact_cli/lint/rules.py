@@ -48,7 +48,8 @@ def find_breaches(tree: ast.Module) -> Iterator[tuple[Rule, ast.Call]]:
         if rule and not (is_only_a_value and uses.is_harmless(call)):
             yield rule, call
         for later in _calls_made_by(call):
-            if rule := rules.broken_by(later):
+            rule = rules.broken_by(later)
+            if rule and names.of(later.func) not in catalogue.STOPWATCHES:
                 yield rule, later
 
 
@@ -128,7 +129,8 @@ class _Rules:
 
     def _reads_files(self, call: ast.Call, name: str) -> bool:
         if name in catalogue.OPENERS or name in catalogue.LOADERS:
-            source = self._names.of(call.args[0]) if call.args else UNKNOWN
+            given = argument(call, 0, "fileobj")
+            source = self._names.of(given) if given else UNKNOWN
             # An open file was judged where it was opened.
             is_open = source.removesuffix("()") in catalogue.OPENERS
             if is_open or source in _IN_MEMORY or source == "os.devnull":

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from bitexact_cli.lint.names import Names, written_name
-from bitexact_cli.lint.scopes import Function
+from bitexact_cli.lint.scopes import Function, Variable
 
 _RECORDERS = ("record_tool", "record_tools")
 
@@ -33,12 +33,14 @@ class RecordedCode:
         for node in self._names.scopes.inside:
             if any(map(self._is_recorder, getattr(node, "decorator_list", ()))):
                 yield node
+        handed_over: list[ast.expr] = []
         for call in self._names.calls:
             given = [*call.args, *(keyword.value for keyword in call.keywords)]
             if self._names.of(call.func) == "map" and given and self._is_recorder(given[0]):
-                yield from self._functions_in(given[1:])
+                handed_over += given[1:]
             elif self._is_recorder(call.func) and not self._is_tool(call.func):
-                yield from self._functions_in(given)
+                handed_over += given
+        yield from self._functions_in(handed_over)
 
     def _is_tool(self, node: ast.expr) -> bool:
         """`record_tool(f)` is a tool, while `record_tool(name=...)` still waits for one."""
@@ -49,6 +51,7 @@ class RecordedCode:
         """The functions handed over: alone, in a list, or in a wrapper such as `Tool(func=f)`."""
         pending: list[ast.AST] = list(given)
         seen: set[ast.AST] = set()
+        opened: set[Variable] = set()
         while pending:
             if (node := pending.pop()) in seen:
                 continue
@@ -61,9 +64,21 @@ class RecordedCode:
             elif isinstance(node, ast.Call):
                 pending += [*node.args, *node.keywords, *self._tool_methods(node)]
             elif found := self._names.look_up(node):
-                pending += filter(None, (found[1].value, found[1].item_of))
+                pending += self._contents(found[0]) if found[0] not in opened else []
+                opened.add(found[0])
             else:
                 pending += ast.iter_child_nodes(node)
+
+    def _contents(self, variable: Variable) -> Iterator[ast.AST]:
+        """All that a variable is given, on any branch, and all that is added to it."""
+        parent = self._names.scopes.parent
+        for binding in variable.bindings:
+            for given in filter(None, (binding.value, binding.item_of)):
+                yield parent[given] if isinstance(parent[given], ast.AugAssign) else given
+        for read in self._names.reads[variable]:
+            match parent[parent[read]]:
+                case ast.Call(func=ast.Attribute(attr="append" | "extend" | "insert")) as call:
+                    yield from call.args if parent[read] is call.func else ()
 
     def _tool_methods(self, call: ast.Call) -> list[ast.AST]:
         """What runs when an instance of one of this file's classes is used as a tool."""

@@ -105,8 +105,11 @@ class Uses:
         match node:
             case ast.BinOp(op=ast.Sub()):
                 sides = [node.left, node.right]
-                # `time.time() - started`, where the caller took the first reading.
-                if source in EPOCH_CLOCKS and _STARTED.search(written_name(node.right)):
+                # The first reading may have been taken elsewhere, as in `time.time() - started`.
+                is_since_start = source in EPOCH_CLOCKS and _STARTED.search(
+                    written_name(node.right)
+                )
+                if is_since_start or source in STOPWATCHES:
                     return True
             case ast.Compare():
                 sides = [node.left, *node.comparators]
