@@ -130,6 +130,22 @@ def test_multiprocessing_workers_lose_nothing_even_with_no_journal(
     check_every_source_is_dense_and_ended(collector.events())
 
 
+def test_a_child_that_records_before_it_knows_of_the_fork_takes_no_number_of_its_parent(
+    agent, collector
+):
+    program = """
+        os.register_at_fork(after_in_child=lambda: tool("early"))  # It runs before the SDK's.
+        with bitexact.run("r"):
+            if os.fork() == 0: os._exit(0)
+            os.wait()
+            tool("parent")
+        bitexact.flush(30)
+    """
+    agent(program)
+
+    assert [event["fields"]["result"] for event in collector.events("tool_call")] == ["parent"]
+
+
 @pytest.mark.slow
 def test_signal_handlers_finalizers_and_forks_amid_recording_lose_nothing(
     agent, collector, monkeypatch

@@ -32,7 +32,7 @@ class Backlog:
         self.bell = Bell()
         self.lost_ends = 0
         self._lock = RLock()
-        self._busy = False
+        self._busy = self._is_forking = False
         self._waiting: deque[tuple[Source, bytes, bool, bool]] = deque()
         self._shelf = Shelf(settings)
         self._open: dict[str, Source] = {}
@@ -113,10 +113,23 @@ class Backlog:
         self._shelf.drop_handles()
 
     def hold(self) -> None:
-        """Keep other threads out, so that a fork does not copy a journal that is half made."""
-        self._lock.acquire(True, _LOCK_PATIENCE_S)
+        """Keep other threads out, so that a fork does not copy a journal that is half made.
 
-    def let_go(self) -> None:
+        Nothing is stored until `resume`, which a child never calls. Else a finalizer that runs
+        before the child has a source of its own would write under one of the parent's numbers.
+        """
+        self._lock.acquire(True, _LOCK_PATIENCE_S)
+        self._is_forking = True
+
+    def resume(self) -> None:
+        self._is_forking = False
+        try:
+            with self._exclusively():  # Leaving it stores what waited.
+                self.bell.ring()
+        finally:
+            self._let_go()
+
+    def _let_go(self) -> None:
         with suppress(RuntimeError):
             self._lock.release()
 
@@ -133,10 +146,10 @@ class Backlog:
                 self._busy = False
             self._store_waiting()
         finally:
-            self.let_go()
+            self._let_go()
 
     def _store_waiting(self) -> None:
-        while self._waiting:
+        while self._waiting and not self._is_forking:
             try:
                 self._busy = True
                 source, line, end, vital = self._waiting.popleft()

@@ -48,7 +48,7 @@ def before_fork() -> None:
 def after_fork_in_parent() -> None:
     for held in _held_over_fork[:]:
         _held_over_fork.remove(held)
-        held.let_go()
+        held.resume()
 
 
 def after_fork_in_child() -> None:
