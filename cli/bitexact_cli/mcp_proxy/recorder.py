@@ -14,12 +14,11 @@ from bitexact._delivery import process
 from bitexact._http import connection_to
 from bitexact._ids import is_run_id, is_run_ref, line_start, random_id
 from bitexact._journal.segments import FileSegment
+from bitexact._journal.wills import Wills
 from bitexact._mcp.entries import VIA_MCP_PROXY, Entry, proxied_head, proxied_where
 from bitexact._mcp.handover import BEGAN, ENDED, ENDED_UNHELD, Grant, Handed, handed_text
-from bitexact._recording import _oversize_gap
 from bitexact._settings import delivery_settings
 from bitexact._source import Source
-from bitexact_collector.proxy.wills import Wills
 
 _HANDOVER_TIMEOUT_S = 10.0
 
@@ -57,7 +56,7 @@ class Recorder:
         self._granted = Target.named(grant.run) if grant else None
         # Anyone may reach a port, but only the run that started the proxy is on its stdio.
         self._by_default = self._granted if on_stdio else None
-        self._wills, self._wills_lock = Wills(delivery_settings().journal), Lock()
+        self._wills, self._wills_lock = Wills(delivery_settings().journal, VIA_MCP_PROXY), Lock()
 
     def ticket(self, in_header: str | None, in_meta: object, asked: Entry) -> Ticket | None:
         """Find a call's run. With none, the call is declared and is not followed further."""
@@ -141,7 +140,7 @@ def _write(ticket: Ticket, entry: Entry) -> None:
         return
     source = Source(*ticket.target, process.backlog())
     gaps = [
-        _oversize_gap(name, value, ticket.where, VIA_MCP_PROXY, f"{source.id}:0")
+        events.oversize_gap(name, value, ticket.where, VIA_MCP_PROXY, f"{source.id}:0")
         for name, value in left_out.items()
     ]
     *earlier, last = body, *gaps

@@ -35,11 +35,25 @@ NEVER_OBSERVED = frozenset({IDENTITY, "decision", "human_decision"})
 _IDENTITY_FIELDS = ("workflow_instance", "principal", "on_behalf_of", "authority_ref", "scope")
 # The kinds and fields that our own writers send. Another writer may add to both.
 WRITERS_FIELDS = {
-    RUN_META: (*_IDENTITY_FIELDS, "input"),
+    RUN_META: (
+        *_IDENTITY_FIELDS,
+        "input",
+        "input_types",
+        "temporal_workflow_id",
+        "temporal_activity_id",
+    ),
     IDENTITY: _IDENTITY_FIELDS,
     "http_call": ("url", "request", "response", "error"),
     "model": ("request", "response", "error"),
-    "tool_call": ("args", "result", "returned", "error"),
+    "tool_call": (
+        "args",
+        "result",
+        "result_types",
+        "returned",
+        "returned_types",
+        "error",
+        "input_responses",
+    ),
     "policy_check": ("detail",),
     "human_decision": ("actor", "reason"),
     "decision": ("retention_basis", "reason_codes", "output_flags"),

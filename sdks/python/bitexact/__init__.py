@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from bitexact._checks import record_check
 from bitexact._clients import wrap_anthropic, wrap_openai
-from bitexact._errors import CaptureGap
+from bitexact._errors import CaptureGap, ReplayError
+from bitexact._fork import fork
 from bitexact._propagate import propagate
 from bitexact._run import Run, flush, join, recording_state, refusal, run
 from bitexact._statements import Statements as _Statements
@@ -36,9 +37,11 @@ record_policy_decision = _active.record_policy_decision
 
 __all__ = [
     "CaptureGap",
+    "ReplayError",
     "Run",
     "bind_identity",
     "flush",
+    "fork",
     "join",
     "langchain_handler",
     "otel_span_processor",

@@ -1,4 +1,4 @@
-"""What the SDK raises in strict mode, and how it describes a bad argument."""
+"""What the SDK raises in strict mode and in a replay, and how it describes a bad argument."""
 
 from __future__ import annotations
 
@@ -15,6 +15,10 @@ class CaptureGap(RuntimeError):
 
     def __str__(self) -> str:
         return f"capture gap: {self.cause} at {self.where}"
+
+
+class ReplayError(RuntimeError):
+    """Raised in a replay by a call that the record cannot answer. The call was not made."""
 
 
 class BadArgument(NamedTuple):

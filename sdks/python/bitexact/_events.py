@@ -67,6 +67,13 @@ def gap(
     return body(head("gap", OBSERVED, meta, via, caused_by=caused_by), fields)
 
 
+def oversize_gap(name: str, value: Oversize, where: str, via: str, event_id: str | None) -> bytes:
+    detail = {"field": name, "size": value.size, "sha256": value.sha256}
+    return gap(
+        "oversize", where, via=via, detail=detail, caused_by=event_id, field=name, size=value.size
+    )
+
+
 def fit(fields: Mapping[str, Encoded]) -> tuple[dict[str, bytes], dict[str, Oversize]]:
     """Split fields into those that one line can hold and those that it cannot."""
     kept: dict[str, bytes] = {}

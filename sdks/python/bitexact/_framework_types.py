@@ -21,6 +21,19 @@ _INJECTED = frozenset(
 )
 _PACKAGES = frozenset(name.partition(".")[0] for name in _INJECTED)
 
+# Each of these may catch a tool's exception, and hand it to the model as the tool's result.
+_CATCHING = (
+    *("agents", "autogen_agentchat", "autogen_core", "claude_agent_sdk", "crewai", "google.adk"),
+    *("langchain", "langchain_core", "langgraph", "llama_index", "mcp", "pydantic_ai"),
+)
+
+
+def was_caught_by_a_framework(error: BaseException) -> bool:
+    """A traceback starts at the frame that caught its error."""
+    trace = error.__traceback__
+    module = f"{trace.tb_frame.f_globals.get('__name__')}." if trace else ""
+    return module.startswith(tuple(f"{package}." for package in _CATCHING))
+
 
 def injected_parameters(function: Callable[..., Any]) -> frozenset[str]:
     """Name the parameters that a framework fills in, rather than the model."""

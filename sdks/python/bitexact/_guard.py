@@ -9,7 +9,7 @@ from bitexact import _events as events
 from bitexact._context import ACTIVE, OPEN, Scope
 from bitexact._errors import BadArgument, CaptureGap
 from bitexact._log import warn
-from bitexact._recording import Recording, raise_if_strict
+from bitexact._recording import Recording, raise_if_strict, strict_gap
 from bitexact._settings import is_strict
 from bitexact._values import digest_of
 
@@ -31,7 +31,7 @@ def contain(error: Exception, recording: Recording, where: str, via: str = event
         gap = events.gap("unclassified", where, via=via, error=events.label(type(error).__name__))
         recording.declare("unclassified", where, gap)
     if is_strict():
-        raise CaptureGap("unclassified", where) from error
+        raise strict_gap("unclassified", where) from error
 
 
 def reject(bad: BadArgument, recording: Recording | None, where: str, via: str) -> None:

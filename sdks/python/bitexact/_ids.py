@@ -23,6 +23,11 @@ def is_run_ref(value: object) -> bool:
     return _matches(f"{RUN_ID}/{RANDOM_ID}", value)
 
 
+def is_run_name(value: object) -> bool:
+    """Tell whether this is an id, or an id with the first digits of a later execution."""
+    return _matches(f"{RUN_ID}(?:-[0-9a-f]{{8}})?", value)
+
+
 def is_event_id(value: object) -> bool:
     """Tell whether this is `<source>:<seq>`."""
     return _matches(f"{RANDOM_ID}:{SEQ}", value)

@@ -6,22 +6,27 @@ import atexit
 import os
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from bitexact._context import OPEN, forget_pins
 from bitexact._delivery import process
 from bitexact._delivery.backlog import Backlog
 from bitexact._executors import carry_runs_into_executors
 
+if TYPE_CHECKING:
+    from bitexact._replay.player import Player, Telling
+
 _prepared_pid = 0
 
 
-def backlog() -> Backlog:
+def backlog(player: Player | None = None) -> Backlog | Telling:
+    """Return where events go: to the journal or, in a replay, only to its player."""
     global _prepared_pid
     if _prepared_pid != os.getpid():
         _prepared_pid = os.getpid()
         _finish_before_a_worker_exits()
     carry_runs_into_executors()
-    return process.backlog()
+    return process.backlog() if player is None or player.records else player.telling()
 
 
 def _finish_before_a_worker_exits() -> None:

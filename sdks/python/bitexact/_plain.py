@@ -41,11 +41,11 @@ def to_plain(value: object, max_depth: int) -> object:
     return _Walk().plain(value, max_depth)
 
 
-def is_plain_already(value: Any) -> bool:
+def is_plain_already(value: Any, array: type = tuple) -> bool:
     """Tell cheaply whether a value is small and needs no copy, but for its numbers.
 
     Counting containers bounds depth, cycles and shared references all at once. The encoder itself
-    refuses the numbers that need a tag.
+    refuses the numbers that need a tag. `array` is the type that may stand for a list.
     """
     containers = [value if type(value) is dict else (value,)]
     size = 0
@@ -65,7 +65,7 @@ def is_plain_already(value: Any) -> bool:
                 kind = type(item)
                 if kind is str:
                     size += len(item)
-                elif kind is dict or kind is list or kind is tuple:
+                elif kind is dict or kind is list or kind is array:
                     containers.append(item)
                 elif not (kind is int or kind is float or kind is bool or item is None):
                     return False

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from itertools import count
+from typing import TYPE_CHECKING
 
 from bitexact import _events as events
-from bitexact._context import OPEN
+from bitexact._context import ACTIVE, OPEN
 from bitexact._errors import CaptureGap
 from bitexact._ids import is_run_id, random_id
 from bitexact._log import warn
-from bitexact._settings import is_strict
+from bitexact._settings import current_player, is_strict
 from bitexact._sightings import Sightings
 from bitexact._source import Source
 from bitexact._values import Encoded, Oversize, encode_error
 
+if TYPE_CHECKING:
+    from bitexact._replay.player import Player
 
-def new_source(run: str | None, execution: str | None) -> Source:
+_GAPS_REMEMBERED = 16
+
+
+def new_source(run: str | None, execution: str | None, player: Player | None) -> Source:
     from bitexact._lifecycle import backlog
 
-    return Source(run, execution, backlog())
+    return Source(run, execution, backlog(player))
 
 
 class Recording:
@@ -29,6 +36,7 @@ class Recording:
         self.run = run
         self.exec = execution
         self.upstream = upstream
+        self.player = current_player()
         # Tells this writer from any other in the same execution.
         self.key = random_id()
         self.refusal: str | None = None
@@ -42,6 +50,8 @@ class Recording:
         self.sightings = Sightings()
         # In strict mode, a gap that a thread of ours could not raise. Leaving the run raises it.
         self.unraised: CaptureGap | None = None
+        # The last gaps that strict mode raised, in case a framework swallows one.
+        self.raised: deque[CaptureGap] = deque(maxlen=_GAPS_REMEMBERED)
         self._is_opener = False
         self._sources: list[Source] = []
         self._frames = count()
@@ -66,7 +76,7 @@ class Recording:
 
     def open(self, *, as_opener: bool) -> None:
         self._is_opener = as_opener
-        self._sources = [new_source(self.run, self.exec)]
+        self._sources = [self._new_source()]
         self.opened = True
 
     def publish(self) -> None:
@@ -116,7 +126,7 @@ class Recording:
         """Put a gap on the run, or beside it once the run has ended."""
         warn(f"capture gap: {cause} at {events.label(where)}")
         if self.opened and (self.ended or self._own_source().write(gap, True) is None):
-            new_source(self.run, self.exec).end(gap)
+            self._new_source().end(gap)
 
     def close(self, error: BaseException | None) -> None:
         """End this process's part of the run."""
@@ -140,8 +150,11 @@ class Recording:
 
     def _own_source(self) -> Source:
         if not self._sources:  # If two threads get here, both use the first that was appended.
-            self._sources.append(new_source(self.run, self.exec))
+            self._sources.append(self._new_source())
         return self._sources[0]
+
+    def _new_source(self) -> Source:
+        return new_source(self.run, self.exec, self.player)
 
     def _end(self, source: Source, error: BaseException | None) -> None:
         failed = error is not None and not (isinstance(error, SystemExit) and not error.code)
@@ -150,7 +163,7 @@ class Recording:
         )
         kind = "run_end" if self._is_opener else "source_end"
         for name, size in left_out.items():
-            source.write(_oversize_gap(name, size, kind, events.VIA_SDK, None), True)
+            source.write(events.oversize_gap(name, size, kind, events.VIA_SDK, None), True)
         shared = (self._is_opener and self.shared) or None
         meta = {"status": "error" if failed else "ok", "shared": shared}
         source.end(events.body(events.head(kind, events.OBSERVED, meta), kept))
@@ -159,16 +172,16 @@ class Recording:
         self, left_out: Mapping[str, Oversize], where: str, via: str, event_id: str
     ) -> None:
         for name, size in left_out.items():
-            self.declare("oversize", where, _oversize_gap(name, size, where, via, event_id))
+            self.declare("oversize", where, events.oversize_gap(name, size, where, via, event_id))
 
 
 def raise_if_strict(cause: str, where: str) -> None:
     if is_strict():
-        raise CaptureGap(cause, where)
+        raise strict_gap(cause, where)
 
 
-def _oversize_gap(name: str, value: Oversize, where: str, via: str, event_id: str | None) -> bytes:
-    detail = {"field": name, "size": value.size, "sha256": value.sha256}
-    return events.gap(
-        "oversize", where, via=via, detail=detail, caused_by=event_id, field=name, size=value.size
-    )
+def strict_gap(cause: str, where: str) -> CaptureGap:
+    gap, scope = CaptureGap(cause, where), ACTIVE.get()
+    for recording in [scope[0]] if scope else list(OPEN):
+        recording.raised.append(gap)
+    return gap

@@ -11,19 +11,21 @@ from bitexact import _events as events
 from bitexact import _identity as identity
 from bitexact._context import ACTIVE, Scope, enter, frame_in, restore
 from bitexact._errors import BadArgument, CaptureGap
+from bitexact._framework_types import was_caught_by_a_framework
 from bitexact._governance import ABSENT
 from bitexact._guard import guarded, reject
 from bitexact._ids import is_run_id, is_run_ref, random_id
 from bitexact._log import warn
 from bitexact._propagate import carry
 from bitexact._recording import Recording, new_source
-from bitexact._settings import check_failure_mode, is_strict
+from bitexact._settings import check_failure_mode, current_player, is_strict
 from bitexact._statements import Statements
-from bitexact._values import encode
+from bitexact._type_marks import mark_of
+from bitexact._values import Encoded, encode
 
 F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R", bound="Run")
-RecordingState = Literal["recording", "ended", "off"]
+RecordingState = Literal["recording", "replaying", "ended", "off"]
 
 RUN_HEADER = "X-BitExact-Run-Id"
 
@@ -110,8 +112,9 @@ class Run(Statements):
         if self._own.is_live:
             with guarded(self._own, "run"):
                 self._own.close(error)
-            if self._own.unraised and error is None:
-                raise self._own.unraised
+            swallowed = filter(was_caught_by_a_framework, list(self._own.raised))
+            if error is None and (gap := self._own.unraised or next(swallowed, None)):
+                raise gap
 
     async def __aenter__(self: R) -> R:
         return self.__enter__()
@@ -147,7 +150,13 @@ class Run(Statements):
 
 class NewRun(Run):
     def __init__(
-        self, run_id: object, stated: Mapping[str, object], input: object, upstream: object
+        self,
+        run_id: object,
+        stated: Mapping[str, object],
+        input: object,
+        upstream: object,
+        *,
+        may_nest: bool = False,
     ) -> None:
         self._statement = identity.state(stated)
         if bad := _upstream_fault(upstream):
@@ -157,10 +166,19 @@ class NewRun(Run):
         name = str.__str__(run_id) if isinstance(run_id, str) else ""
         super().__init__(Recording(name, random_id(), address))
         self._input = input
+        self._is_input_settled = False
+        self._may_nest = may_nest
+        # The `meta` of the event that ties this run to its parent.
+        self._fork: Mapping[str, object] | None = None
 
     @property
     def input(self) -> Any:
-        """What was given as `input`, or None."""
+        """What was given as `input`, or None. In a replay it is the recorded run's input."""
+        if self._own.player and not self._is_input_settled:
+            from bitexact._replay.inputs import recorded_input
+
+            self._input = recorded_input(self._own.player, self._input)
+            self._is_input_settled = True
         return None if self._input is ABSENT else self._input
 
     def _labels(self) -> Mapping[str, object]:
@@ -172,7 +190,7 @@ class NewRun(Run):
             self._own = self._recording = Recording(self.id, random_id(), self._own.upstream)
         outer = ACTIVE.get()
         # A forked worker did not choose the run it was born in, so it may open its own.
-        if outer and outer[0].is_live and not outer[0].inherited:
+        if outer and outer[0].is_live and not outer[0].inherited and not self._may_nest:
             self._refuse("nested_run" if is_run_id(self.id) else "invalid_run_id")
             self._recording = outer[0]
             return None
@@ -180,7 +198,9 @@ class NewRun(Run):
             raise self._statement.refused[0].as_error()
         if not is_run_id(self.id):
             self._refuse("invalid_run_id")
-        elif self._start(as_opener=True):
+            return self._own, None
+        self._take_the_players_part()
+        if self._start(as_opener=True):
             try:
                 self._write_opening()
             except CaptureGap as gap:
@@ -188,19 +208,43 @@ class NewRun(Run):
                 raise
         return self._own, None
 
+    def _take_the_players_part(self) -> None:
+        """A replay goes by the recorded run's id, and a fork by its child's."""
+        if self._own.player is None:
+            return
+        part = self._own.player.open(self.id)
+        self._own.run = part.get("run", self.id)
+        self._fork = part.get("fork", self._fork)
+        if not part:  # A fork has one child, and any later run is an ordinary one.
+            self._own.player = None
+
+    def _input_fields(self) -> Mapping[str, Encoded]:
+        if self._own.player:
+            from bitexact._replay.inputs import input_fields
+
+            if (recorded := input_fields(self._own.player)) is not None:
+                return recorded
+        if self._input is ABSENT:
+            return {}
+        text = encode(self._input)
+        mark = mark_of(self._input) if isinstance(text, bytes) else None
+        return {"input": text, "input_types": encode(mark)} if mark else {"input": text}
+
     def _write_opening(self) -> None:
         recording = self._own
         meta, stated, refused = self._statement
         fields = {name: encode(value) for name, value in stated.items()}
         failure = None
-        if self._input is not ABSENT:
-            try:
-                fields["input"] = encode(self._input)
-            except Exception as error:  # Its gap has to wait: `run_meta` comes first.
-                failure = error
+        try:
+            fields.update(self._input_fields())
+        except Exception as error:  # Its gap has to wait: `run_meta` comes first.
+            failure = error
         with guarded(recording, "run"):
             head = events.head("run_meta", events.ASSERTED, meta)
             recording.record(head, fields, "run", vital=True)
+            if self._fork:
+                head = events.head("fork", events.ASSERTED, self._fork)
+                recording.record(head, {}, "fork", vital=True)
             if failure:
                 raise failure
         for bad in refused:
@@ -296,7 +340,9 @@ def refusal() -> str | None:
 def state_of(recording: Recording) -> RecordingState:
     if not recording.opened:
         return "off"
-    return "ended" if recording.ended else "recording"
+    if recording.ended:
+        return "ended"
+    return "replaying" if recording.player and not recording.player.records else "recording"
 
 
 def _record_refusal(cause: str, run_id: str, labels: Mapping[str, object]) -> None:
@@ -306,7 +352,8 @@ def _record_refusal(cause: str, run_id: str, labels: Mapping[str, object]) -> No
     warn(f"run refused: {cause}: {REFUSALS[cause]}")
     with guarded(Recording("", ""), "run"):
         head = events.head("refused", events.OBSERVED, {"cause": cause, "where": "sdk", **labels})
-        new_source(run_id if is_run_id(run_id) else None, None).end(events.body(head))
+        source = new_source(run_id if is_run_id(run_id) else None, None, current_player())
+        source.end(events.body(head))
 
 
 def _upstream_fault(upstream: object) -> BadArgument | None:

@@ -12,6 +12,10 @@ from bitexact._log import warn
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from bitexact._replay.player import Player
+
+REPLAY_VARIABLE = "BITEXACT_REPLAY"
+
 _OFF = ("off", "false", "0", "no", "none")
 
 _modes_warned_of: set[str] = set()
@@ -49,6 +53,16 @@ def journal_folder() -> Path | None:
 
 def is_strict() -> bool:
     return (_text("BITEXACT_FAILURE_MODE") or "").lower() == "strict"
+
+
+def current_player() -> Player | None:
+    """Return the player that this process's calls are served by, if it is being replayed."""
+    address = _text(REPLAY_VARIABLE)
+    if address is None:
+        return None
+    from bitexact._replay.player import player_at
+
+    return player_at(address)
 
 
 def check_failure_mode() -> None:

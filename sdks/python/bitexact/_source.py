@@ -10,6 +10,7 @@ from bitexact._log import warn
 
 if TYPE_CHECKING:
     from bitexact._delivery.backlog import Backlog
+    from bitexact._replay.player import Telling
 
 
 class Source:
@@ -18,7 +19,7 @@ class Source:
     The backlog keeps `next_seq`, `ended` and `dropped`, under its lock.
     """
 
-    def __init__(self, run: str | None, execution: str | None, backlog: Backlog) -> None:
+    def __init__(self, run: str | None, execution: str | None, backlog: Backlog | Telling) -> None:
         self.run = run
         self.exec = execution
         self.id = random_id()

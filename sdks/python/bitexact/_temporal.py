@@ -14,7 +14,7 @@ from bitexact._guard import contain, declare_context_lost
 from bitexact._json import dump
 from bitexact._recording import Recording
 from bitexact._run import REFUSALS, NewRun
-from bitexact._settings import is_strict
+from bitexact._settings import current_player, is_strict
 
 _WHERE = "temporal_run"
 
@@ -38,7 +38,8 @@ def temporal_run(*, input: object = ABSENT, upstream: str | None = None, **ident
     """Record the current attempt of a Temporal activity, as a `with` or `async with` block.
 
     It takes the arguments of `bitexact.run` but the id. `workflow_instance` is Temporal's workflow
-    id unless it is given. Outside an activity the run is refused; strict mode raises RuntimeError.
+    id unless it is given. Outside an activity the run is refused; strict mode and a replay raise
+    RuntimeError.
     """
     try:
         activity = sys.modules.get("temporalio.activity")  # A worker has imported it.
@@ -48,7 +49,7 @@ def temporal_run(*, input: object = ABSENT, upstream: str | None = None, **ident
     except Exception as error:
         contain(error, Recording("", ""), _WHERE)
         cause = "recorder_unavailable"
-    if is_strict():
+    if is_strict() or current_player():
         raise RuntimeError(REFUSALS[cause])
     return _NamelessRun(cause, identity, input, upstream)
 

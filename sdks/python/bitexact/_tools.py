@@ -11,7 +11,7 @@ from typing import Any, TypeVar, overload
 from bitexact import _events as events
 from bitexact._arguments import Binder
 from bitexact._clock import rfc3339
-from bitexact._context import ACTIVE, Scope
+from bitexact._context import ACTIVE, OPEN, Scope
 from bitexact._framework_types import (
     command_in,
     describe_interrupts,
@@ -20,8 +20,11 @@ from bitexact._framework_types import (
 )
 from bitexact._guard import contain, declare_context_lost
 from bitexact._json import dump
+from bitexact._limits import MAX_FIELD_BYTES
+from bitexact._settings import current_player
 from bitexact._sightings import TOOL, WRAPPER, Call
-from bitexact._values import Encoded, EncodedArray, encode, encode_error
+from bitexact._type_marks import Mark, mark_of
+from bitexact._values import Encoded, EncodedArray, encode, encode_error, encode_if_plain
 from bitexact._watched_call import NO_RESULT, WatchedCall, decorate
 from bitexact._watcher import Begin, Function
 
@@ -70,17 +73,23 @@ def recorded_as(function: object) -> str | None:
 
 
 def _begin_for(function: Function, name: str, hidden: Collection[str]) -> Begin:
-    tool = _Tool(name)
+    tool = Tool(name, function)
     where, bind = tool.where, Binder(function, {*injected_parameters(function), *hidden}).bind
 
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _ToolCall | None:
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall | None:
         scope = ACTIVE.get()
         if scope is None or not scope[0].opened:  # `find_scope`, without the cost of a call.
+            if player := current_player():
+                player.check_stray(where, beside_a_run=bool(OPEN))
             if scope is None:
                 declare_context_lost(where)
             return None
+        if player := scope[0].player:  # With no guard, since a failure must not let the tool run.
+            from bitexact._replay.tools import ReplayedCall
+
+            return ReplayedCall(scope, tool, encode(bind(args, kwargs)), player)
         try:
-            return _ToolCall(scope, tool, encode(bind(args, kwargs)))
+            return ToolCall(scope, tool, encode(bind(args, kwargs)))
         except Exception as error:
             contain(error, scope[0], where)
             return None
@@ -88,17 +97,18 @@ def _begin_for(function: Function, name: str, hidden: Collection[str]) -> Begin:
     return begin
 
 
-class _Tool:
-    def __init__(self, name: str) -> None:
+class Tool:
+    def __init__(self, name: str, function: Function) -> None:
+        self.function = function
         self.name = events.label(name)
         self.quoted_name = dump(self.name)
         self.where = f"record_tool:{self.name}"
 
 
-class _ToolCall(WatchedCall):
-    __slots__ = ("_args", "_frame", "_items", "_tool")
+class ToolCall(WatchedCall):
+    __slots__ = ("_args", "_deferred_as", "_frame", "_item_marks", "_items", "_tool")
 
-    def __init__(self, scope: Scope, tool: _Tool, args: Encoded) -> None:
+    def __init__(self, scope: Scope, tool: Tool, args: Encoded) -> None:
         # This sets what `WatchedCall.__init__` does, without the cost of calling it.
         recording, self._within = scope
         self._recording = recording
@@ -107,16 +117,24 @@ class _ToolCall(WatchedCall):
         self._tool = tool
         self._args = args
         self._items: EncodedArray | None = None
+        self._deferred_as: str | None = None
         self._frame = recording.new_frame()
         self.scope = (recording, self._frame)
 
+    def deferred(self, form: str) -> None:
+        self._deferred_as = form
+        super().deferred(form)
+
     def generating(self) -> None:
         self._items = EncodedArray()
+        self._item_marks: dict[str, Mark] = {}
         super().generating()
 
     def _note(self, item: object) -> None:
         if self._items:
             self._items.add(item)
+            if self._items.fits and (mark := mark_of(item)):
+                self._item_marks[str(self._items.length - 1)] = mark
 
     def _record(self, result: object, error: BaseException | None) -> None:
         duration_us = (perf_counter_ns() - self._started_ns) // 1000
@@ -125,9 +143,9 @@ class _ToolCall(WatchedCall):
         sightings = self._recording.sightings
         if sightings.has_proxied_tools and self._was_proxied(started_ns):
             return
-        text = None if result is NO_RESULT else encode(result)
-        if self._items or type(text) is not bytes or type(self._args) is not bytes:
-            self._record_any(result, text, error, duration_us)
+        text = None if result is NO_RESULT else encode_if_plain(result)
+        if text is None or self._items or self._deferred_as or type(self._args) is not bytes:
+            self._record_any(result, error, duration_us)
         else:
             self._record_ordinary(result, text, now_ns, duration_us)
         sightings.saw_tool(WRAPPER, started_ns, self._tool.name, self._args)
@@ -151,29 +169,34 @@ class _ToolCall(WatchedCall):
         )
         self._recording.write(body, self._where, events.VIA_SDK)
 
-    def _record_any(
-        self, result: object, text: Encoded | None, error: BaseException | None, duration_us: int
-    ) -> None:
+    def _record_any(self, result: object, error: BaseException | None, duration_us: int) -> None:
         if (interrupts := interrupts_in(error)) is not None:
             self._record_pause(interrupts)
             return
         if (command := command_in(error)) is not None:
-            result, text, error = command, encode(command), None
+            result, error = command, None
+        text = None if result is NO_RESULT else encode(result)
+        mark = mark_of(result) if isinstance(text, bytes) else None
         meta: dict[str, object] = {
             "tool": self._tool.name,
             "status": "ok" if error is None else "error",
             "duration_us": duration_us,
             "unfinished": (text is None and error is None) or None,
+            "deferred": self._deferred_as,
         }
         fields = {"args": self._args}
         if self._items:
             meta["result_class"] = "generator"
             fields["result"] = self._items.finish()
+            if self._item_marks and self._items.fits:
+                _add_mark(fields, "result_types", ["list", self._item_marks])
             if text is not None and result is not None:
                 fields["returned"] = text
+                _add_mark(fields, "returned_types", mark)
         elif text is not None:
             meta["result_class"] = events.label(type(result).__name__)
             fields["result"] = text
+            _add_mark(fields, "result_types", mark if mark != meta["result_class"] else None)
         elif error is None:  # Nobody knows yet how it went.
             del meta["status"]
         if error is not None:
@@ -185,10 +208,17 @@ class _ToolCall(WatchedCall):
 
     def _record_pause(self, interrupts: list[Any]) -> None:
         """The call neither failed nor finished: its graph makes it again when it resumes."""
-        meta = {"name": "interrupt", "tool": self._tool.name}
+        meta = {"name": "interrupt", "tool": self._tool.name, "deferred": self._deferred_as}
         head = events.head("context", events.OBSERVED, meta, frame=self._frame, within=self._within)
         fields = {"args": self._args, "value": encode(describe_interrupts(interrupts))}
         self._recording.record(head, fields, self._where)
+
+
+def _add_mark(fields: dict[str, Encoded], name: str, mark: Mark | None) -> None:
+    """Marks that do not fit are no loss of evidence, so they make no gap."""
+    if mark:
+        text = dump(mark)
+        fields[name] = text if len(text) <= MAX_FIELD_BYTES else b'"<too many types>"'
 
 
 @lru_cache(maxsize=256)

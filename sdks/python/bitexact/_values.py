@@ -29,18 +29,21 @@ UNMEASURED = Oversize(None, None)
 
 
 def encode(value: object) -> Encoded:
-    text = None
-    if is_plain_already(value):
-        try:  # noqa: SIM105 (`suppress` would cost as much as the encoding)
-            text = dump(value)
-        except (ValueError, TypeError):  # NaN, an infinity or a huge integer.
-            pass
+    text = encode_if_plain(value, tuple)
     if text is None:
         try:
             text = dump(to_plain(value, MAX_DEPTH))
         except TooLarge:
             return UNMEASURED
     return text if len(text) <= MAX_FIELD_BYTES else Oversize.of(text)
+
+
+def encode_if_plain(value: object, array: type = list) -> bytes | None:
+    """Return the text of a small value that is made of JSON's own types, and else None."""
+    try:
+        return dump(value) if is_plain_already(value, array) else None
+    except (ValueError, TypeError):  # NaN, an infinity or a huge integer.
+        return None
 
 
 def encode_error(error: BaseException) -> Encoded:
@@ -82,8 +85,14 @@ class EncodedArray:
 
     def __init__(self) -> None:
         self._text: Spill | None = Spill()
+        self.length = 0
+
+    @property
+    def fits(self) -> bool:
+        return self._text is not None and self._text.size <= MAX_FIELD_BYTES
 
     def add(self, item: object) -> None:
+        self.length += 1
         if self._text is not None:
             try:
                 piece = dump(to_plain(item, MAX_DEPTH - 1))

@@ -43,7 +43,7 @@ class WatchedCall(Watcher):
         else:
             self._in_progress[self] = self._cut_short
 
-    def deferred(self) -> None:
+    def deferred(self, form: str) -> None:
         self._in_progress.pop(self, None)
 
     def generating(self) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from bitexact import _stepping as stepping
 from bitexact._context import ACTIVE, enter, restore
-from bitexact._watcher import Begin, Function, Watcher
+from bitexact._watcher import ASYNC_GENERATOR, COROUTINE, GENERATOR, Begin, Function, Watcher
 
 # Here an instruction makes the coroutine or generator, and a code's flags only describe it. So a
 # plain function can bear them, and take the run and the arguments when it is called.
@@ -47,9 +47,10 @@ def is_plain(function: Function) -> bool:
 class _Pending:
     """A coroutine or generator of the agent's, from its call to its first step."""
 
-    __slots__ = ("begin_later", "made", "watcher")
+    __slots__ = ("begin_later", "form", "made", "watcher")
 
-    def __init__(self, watcher: Watcher | None, made: Any = None) -> None:
+    def __init__(self, form: str, watcher: Watcher | None, made: Any = None) -> None:
+        self.form = form
         self.made = made
         self.watcher = watcher
         self.begin_later: Callable[[], Watcher | None] | None = None
@@ -58,6 +59,8 @@ class _Pending:
         watcher = self.begin_later() if self.begin_later else self.watcher
         if watcher:
             watcher.started()
+            if watcher.instead:
+                return watcher.instead(self.form), None
         made, self.made = self.made, None
         return made, watcher
 
@@ -67,6 +70,7 @@ class _Pending:
 
 
 class _Kind(NamedTuple):
+    form: str
     flag: str
     test: str
     function_for: Callable[[stepping.Start], Function]
@@ -80,10 +84,17 @@ class _Kind(NamedTuple):
 
 _KINDS: dict[type, _Kind] = {
     AsyncGeneratorType: _Kind(
-        "CO_ASYNC_GENERATOR", "isasyncgenfunction", stepping.async_generator_function
+        ASYNC_GENERATOR,
+        "CO_ASYNC_GENERATOR",
+        "isasyncgenfunction",
+        stepping.async_generator_function,
     ),
-    CoroutineType: _Kind("CO_COROUTINE", "iscoroutinefunction", stepping.coroutine_function),
-    GeneratorType: _Kind("CO_GENERATOR", "isgeneratorfunction", stepping.generator_function),
+    CoroutineType: _Kind(
+        COROUTINE, "CO_COROUTINE", "iscoroutinefunction", stepping.coroutine_function
+    ),
+    GeneratorType: _Kind(
+        GENERATOR, "CO_GENERATOR", "isgeneratorfunction", stepping.generator_function
+    ),
 }
 
 
@@ -113,6 +124,8 @@ def _plain(function: Function, begin: Begin) -> Function:
         if watcher is None:
             return function(*args, **kwargs)
         watcher.started()
+        if watcher.instead:
+            return watcher.instead(None)
         token = enter(watcher.scope)
         try:
             result = function(*args, **kwargs)
@@ -122,8 +135,9 @@ def _plain(function: Function, begin: Begin) -> Function:
         finally:
             restore(token)
         if type(result) is CoroutineType or (is_decorated and _is_a_fresh_generator(result)):
-            watcher.deferred()
-            return _KINDS[type(result)].stand_in(_Pending(watcher, result))
+            kind = _KINDS[type(result)]
+            watcher.deferred(kind.form)
+            return kind.stand_in(_Pending(kind.form, watcher, result))
         watcher.returned(result)
         return result
 
@@ -144,9 +158,9 @@ def _stepped(function: Function, begin: Begin, kind: _Kind, brings_its_run: bool
 
     def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Pending:
         if brings_its_run or ACTIVE.get():
-            pending = _Pending(begin(args, kwargs))
+            pending = _Pending(kind.form, begin(args, kwargs))
         else:
-            pending = _Pending(None)
+            pending = _Pending(kind.form, None)
             pending.begin_later = functools.partial(begin, args, kwargs)
         pending.made = _make(pending.watcher, function, args, kwargs)
         return pending
@@ -170,7 +184,8 @@ def _make(watcher: Watcher | None, function: Function, args: Any, kwargs: Any) -
         return function(*args, **kwargs)
     except BaseException as error:  # The arguments do not fit.
         watcher.started()
-        watcher.failed(error)
+        if not watcher.instead:
+            watcher.failed(error)
         raise
     finally:
         restore(token)

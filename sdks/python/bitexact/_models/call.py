@@ -33,6 +33,8 @@ class ModelCall:
         self.recording = recording
         self._within = within
         _secrets.remember(self._seen.secrets())
+        # The relay cannot tell which tool, if any, a call was made in.
+        self.is_relayed = False
         self._tail = b""
         self._lock = RLock()
         self._is_over = False
@@ -99,8 +101,9 @@ class ModelCall:
     def _record(self, status: str, error: BaseException | None) -> str:
         entry = self._seen.entry(self._seen.ending(status, error), "agent_process")
         if not self._is_recorded_outside:
+            meta = {**entry.meta, "relayed": self.is_relayed or None}
             head = events.head(
-                "http_call", events.OBSERVED, entry.meta, events.VIA_PROXY, within=self._within
+                "http_call", events.OBSERVED, meta, events.VIA_PROXY, within=self._within
             )
             self.recording.record(head, entry.fields, WHERE, events.VIA_PROXY)
         self._sighting.response_id = entry.response_id

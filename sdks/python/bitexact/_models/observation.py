@@ -75,6 +75,11 @@ class Observation:
     def secrets(self) -> list[bytes]:
         return credentials.secrets_in(self._url, self.headers)
 
+    def request_as_recorded(self) -> tuple[str, Encoded]:
+        """Return the `url` and the `request` that the entry would have."""
+        secrets = self.secrets()
+        return self._clean_url(secrets), _as_field(_scrubbed(self.request.content(), secrets))
+
     def entry(self, ending: Ending, observed_from: str) -> Entry:
         path = urlsplit(self._url).path
         provider = providers.provider_of(path, dict(self.headers))
@@ -96,7 +101,7 @@ class Observation:
         if self._http_status is not None:
             bodies["response"] = response
         scrubbed = {name: _scrubbed(body, secrets) for name, body in bodies.items()}
-        fields = {"url": encode(credentials.scrub_text(credentials.scrub_url(self._url), secrets))}
+        fields = {"url": encode(self._clean_url(secrets))}
         fields.update({name: _as_field(body) for name, body in scrubbed.items()})
         if ending.error is not None:
             message = credentials.scrub_text(message_of(ending.error), secrets)
@@ -115,6 +120,9 @@ class Observation:
             "credentials_removed": (scrubbed != bodies) or None,
         }
         return Entry(meta, fields, status, reading.response_id)
+
+    def _clean_url(self, secrets: list[bytes]) -> str:
+        return credentials.scrub_text(credentials.scrub_url(self._url), secrets)
 
     def _decoded_response(self) -> Encoded:
         body = self.response.content()

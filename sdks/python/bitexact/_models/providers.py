@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 OPENAI = "openai"
 ANTHROPIC = "anthropic"
@@ -62,6 +62,13 @@ def model_in_path(provider: str, path: str) -> str | None:
     pattern = _MODEL_IN_PATH.get(provider)
     found = re.search(pattern, path) if pattern else None
     return unquote(found[1]) if found else None
+
+
+def with_model_in_path(path: str, model: str) -> str:
+    """Return a path as it would be for another model. One that names no model stays as it is."""
+    pattern = _MODEL_IN_PATH.get(provider_of(path))
+    found = re.search(pattern, path) if pattern else None
+    return path[: found.start(1)] + quote(model, safe="@") + path[found.end(1) :] if found else path
 
 
 def public_host(provider: str, path: str) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.client import HTTPException, HTTPResponse, IncompleteRead
 from http.server import BaseHTTPRequestHandler
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bitexact._errors import CaptureGap
 from bitexact._models import aws, forwarding, sigv4
@@ -18,6 +18,9 @@ from bitexact._models.observation import inflate
 from bitexact._models.sigv4 import Headers
 from bitexact._models.upstream import Exchange, readable
 from bitexact._recording import Recording
+
+if TYPE_CHECKING:
+    from bitexact._replay.models import Reply
 
 # Below a run's address: where `bitexact mcp-proxy` hands the run the calls that it saw.
 MCP_CALLS_PATH = "_bitexact/mcp-calls"
@@ -69,7 +72,16 @@ class _Handler(BaseHTTPRequestHandler):
             return
         headers = forwarding.lowercased(self.headers.items())
         route = forwarding.find_route(rest, headers, recording.upstream)
+        if recording.player:
+            from bitexact._replay.models import Reply, reply_in
+
+            wanted = reply_in(recording, self.command, route.url, headers, body)
+            if isinstance(wanted, Reply):
+                self._serve(wanted)
+                return
+            route, body = route._replace(url=wanted.url), wanted.body
         call = ModelCall(recording, None, self.command, route.url, headers)
+        call.is_relayed = True
         call.request.add(body)
         if route.problem:
             with _for_the_agent_to_raise(call):
@@ -86,6 +98,23 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response_only(take_call(recording, body))
         self.send_header("Content-Length", "0")
         self.end_headers()
+
+    def _serve(self, reply: Reply) -> None:
+        """Answer from the record, and break off where the upstream or the client did."""
+        if reply.status is not None:
+            self.send_response_only(reply.status)
+            # A body that broke off is said to be longer than it is, so that its end is an error.
+            length = len(reply.body) + bool(reply.break_off)
+            for name, value in (*reply.headers, ("Content-Length", str(length))):
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(reply.body)
+        if reply.break_off:
+            self.close_connection = True
+            if reply.patience_s:
+                readable([self.connection], reply.patience_s)
+            elif reply.status is None:
+                self._answer_error(502, f"cannot reach the upstream ({reply.break_off[0]})")
 
     def _forward(self, call: ModelCall, route: Route, headers: Headers, body: bytes) -> None:
         exchange = None

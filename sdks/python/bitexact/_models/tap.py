@@ -21,6 +21,7 @@ from bitexact._models import credentials
 from bitexact._models.call import ModelCall
 from bitexact._models.observation import WHERE, Decoder
 from bitexact._recording import Recording
+from bitexact._settings import current_player
 
 
 def tapped(http_client: Any, run: Recording | None) -> Any:
@@ -48,7 +49,18 @@ def _tap_type(client_type: Any) -> type:
 
 
 def _send(tap: Any, request: Any, **options: Any) -> Any:
-    call = _begin(tap._bitexact_run, request)
+    if _is_relayed(request):
+        return tap._bitexact_inner.send(request, **options)
+    recording = _run_of(tap._bitexact_run)
+    if player := recording.player if recording else current_player():
+        from bitexact._replay import transport
+
+        request.read()
+        wanted = transport.reply_to(request, recording, player)
+        if isinstance(wanted, transport.Reply):
+            return transport.response_to(request, wanted, stream=options.get("stream", False))
+        request = transport.to_send(request, wanted)
+    call = _begin(recording, request)
     try:
         response = tap._bitexact_inner.send(request, **options)
     except BaseException as error:
@@ -59,7 +71,19 @@ def _send(tap: Any, request: Any, **options: Any) -> Any:
 
 
 async def _send_async(tap: Any, request: Any, **options: Any) -> Any:
-    call = _begin(tap._bitexact_run, request)
+    if _is_relayed(request):
+        return await tap._bitexact_inner.send(request, **options)
+    recording = _run_of(tap._bitexact_run)
+    if player := recording.player if recording else current_player():
+        from bitexact._replay import transport
+
+        await request.aread()
+        wanted = transport.reply_to(request, recording, player)
+        if isinstance(wanted, transport.Reply):
+            stream = options.get("stream", False)
+            return await transport.async_response_to(request, wanted, stream=stream)
+        request = transport.to_send(request, wanted)
+    call = _begin(recording, request)
     try:
         response = await tap._bitexact_inner.send(request, **options)
     except BaseException as error:
@@ -69,15 +93,20 @@ async def _send_async(tap: Any, request: Any, **options: Any) -> Any:
     return _watch(call, response) if call else response
 
 
-def _begin(bound: Recording | None, request: Any) -> ModelCall | None:
+def _is_relayed(request: Any) -> bool:
     relay = sys.modules.get("bitexact._models.endpoint")
-    if relay and relay.is_relayed(str(request.url)):
-        return None
+    return bool(relay and relay.is_relayed(str(request.url)))
+
+
+def _run_of(bound: Recording | None) -> Recording | None:
     if bound and ACTIVE.get() is None and _is_alone(bound):
-        recording = bound
-    elif scope := find_scope(WHERE, VIA_PROXY):
-        recording = scope[0]
-    else:
+        return bound
+    scope = find_scope(WHERE, VIA_PROXY)
+    return scope[0] if scope else None
+
+
+def _begin(recording: Recording | None, request: Any) -> ModelCall | None:
+    if recording is None:
         with suppress(Exception):  # Unrecorded, but its error may yet be raised in a run.
             _secrets.remember(
                 credentials.secrets_in(str(request.url), request.headers.multi_items())

@@ -39,14 +39,8 @@ def call_lines(target: Target, call: SpanCall) -> Iterator[bytes]:
     source = _derived_id("span", call.trace_id, call.span_id)
     yield _line(target, source, events.body(head, kept))
     for name, value in left_out.items():
-        gap = events.gap(
-            "oversize",
-            where_of(call.kind, call.span_name),
-            via=VIA,
-            detail={"field": name, "size": value.size, "sha256": value.sha256},
-            caused_by=f"{source}:0",
-            field=name,
-            size=value.size,
+        gap = events.oversize_gap(
+            name, value, where_of(call.kind, call.span_name), VIA, f"{source}:0"
         )
         yield _line(target, _derived_id("oversize", source, name), gap)
 

@@ -9,13 +9,12 @@ from bitexact import _events as events
 from bitexact._delivery.backlog import Backlog
 from bitexact._delivery.process import _declare_lost_runs
 from bitexact._delivery.shipper import Shipper
+from bitexact._journal.wills import Wills
 from bitexact._limits import MAX_HEADER_BYTES
 from bitexact._models.observation import WHERE, Ending, Observation
-from bitexact._recording import _oversize_gap
 from bitexact._settings import DeliverySettings
 from bitexact._source import Source
 from bitexact_collector.proxy.naming import RunName, Unnamed
-from bitexact_collector.proxy.wills import Wills
 from bitexact_runtime.logs import log
 from bitexact_runtime.tasks import keep_running
 
@@ -64,7 +63,9 @@ class OpenCall:
         if not self._backlog.has_room(len(call) + MAX_HEADER_BYTES):
             return [events.gap("overflow", WHERE, via=_VIA, count=1)]
         call_id = f"{self._source.id}:{self._source.next_seq}"
-        gaps = [_oversize_gap(name, size, WHERE, _VIA, call_id) for name, size in left_out.items()]
+        gaps = [
+            events.oversize_gap(name, size, WHERE, _VIA, call_id) for name, size in left_out.items()
+        ]
         return [call, *gaps]
 
 
@@ -85,7 +86,7 @@ class CallWriter:
 
 @asynccontextmanager
 async def open_writer(settings: DeliverySettings) -> AsyncIterator[CallWriter]:
-    shipper, wills = Shipper(settings, _declare_lost_runs), Wills(settings.journal)
+    shipper, wills = Shipper(settings, _declare_lost_runs), Wills(settings.journal, _VIA)
     shipper.start()
 
     async def show_life() -> None:

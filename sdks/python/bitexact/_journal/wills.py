@@ -4,17 +4,19 @@ Each is one segment of a journal that no shipper reads, and goes when its call i
 Whoever takes in a dead writer's journal therefore sends those that are left.
 """
 
+from __future__ import annotations
+
 from contextlib import suppress
 from pathlib import Path
 
-from bitexact._events import VIA_PROXY
 from bitexact._journal.folder import OwnJournal
 from bitexact._journal.segments import FileSegment
 from bitexact._log import warn
 
 
 class Wills:
-    def __init__(self, folder: str | None) -> None:
+    def __init__(self, folder: str | None, via: str) -> None:
+        self._via = via
         self._folder = folder
         self._journal: OwnJournal | None = None
         self._held: set[FileSegment] = set()
@@ -24,7 +26,7 @@ class Wills:
             return None
         will = None
         try:
-            self._journal = self._journal or OwnJournal(Path(self._folder), VIA_PROXY)
+            self._journal = self._journal or OwnJournal(Path(self._folder), self._via)
             will = self._journal.new_segment()
             self._held.add(will)
             # A line without its newline is sent for a dead writer, and never for a living one.

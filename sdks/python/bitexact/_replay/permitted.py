@@ -1,0 +1,104 @@
+"""The classes that a record may make a replay build. It only names them, so none is imported."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import inspect
+import sys
+import typing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from types import ModuleType, SimpleNamespace
+from typing import Any, TypeGuard
+
+Classes = dict[str, type]
+
+
+def annotated_classes(function: Callable[..., Any]) -> Classes:
+    """Return what a function's annotations name, the types of their fields, and subclasses."""
+    annotations: dict[str, Any] = {}
+    with suppress(TypeError, ValueError):  # Some built-ins have no signature.
+        signature = inspect.signature(function)
+        annotations["return"] = signature.return_annotation
+        annotations |= {name: each.annotation for name, each in signature.parameters.items()}
+    return classes_in(_evaluated(annotations, _names_around(function)))
+
+
+def classes_in(hints: Iterable[object]) -> Classes:
+    """Of two classes with one name, the one that is named first is taken."""
+    found: Classes = {}
+    waiting, seen = list(hints), set()
+    for hint in waiting:
+        if id(hint) in seen:
+            continue
+        seen.add(id(hint))
+        if parts := typing.get_args(hint):
+            waiting += [typing.get_origin(hint), *parts]
+        elif isinstance(hint, type) and hint.__module__ not in ("builtins", "typing"):
+            found.setdefault(hint.__name__, hint)
+            waiting += [*_field_hints(hint), *type.__subclasses__(hint)]
+        elif type(hint).__name__ in ("NewType", "TypeAliasType"):
+            with suppress(Exception):
+                waiting.append(getattr(hint, "__supertype__", None) or hint.__value__)  # type: ignore[attr-defined]
+    return found
+
+
+def error_named(name: str, function: Callable[..., Any]) -> type[Exception] | None:
+    """Find a built-in exception, or one that the function's module defines or has imported."""
+    names = _names_around(function)
+    modules = [held for held in names.values() if isinstance(held, ModuleType)]
+    spaces = [names, vars(builtins), *map(vars, modules)]
+    # `requests.exceptions.ReadTimeout`, `urllib.error.URLError`, `app.errors.Declined`
+    packages = tuple(f"{module.__name__}." for module in modules)
+    spaces += [vars(m) for path, m in list(sys.modules.items()) if m and path.startswith(packages)]
+    for candidate in [*(space.get(name) for space in spaces), *_errors_under(names)]:
+        if _is_error(candidate) and candidate.__name__ == name:
+            return candidate
+    return None
+
+
+def _errors_under(names: dict[str, Any]) -> Iterator[Any]:
+    """A module may import an error under another name, or only the base of a family."""
+    waiting = [held for held in names.values() if _is_error(held) and held.__module__ != "builtins"]
+    for error in waiting:
+        waiting += type.__subclasses__(error)
+        yield error
+
+
+def _is_error(held: Any) -> TypeGuard[type[Exception]]:
+    return issubclass(type(held), type) and issubclass(held, Exception)
+
+
+def _field_hints(kind: type) -> Iterator[object]:
+    if isinstance(infos := getattr(kind, "__pydantic_fields__", None), dict):
+        yield from (info.annotation for info in infos.values())
+        return
+    for base in kind.__mro__:
+        with suppress(Exception):
+            names = {**vars(sys.modules[base.__module__]), base.__name__: base}
+            yield from _evaluated(inspect.get_annotations(base), names)
+
+
+def _evaluated(annotations: dict[str, Any], names: dict[str, Any]) -> Iterator[object]:
+    """One that cannot be evaluated, such as a name imported only for a type checker, is skipped."""
+    for annotation in annotations.values():
+        with suppress(Exception):
+            alone = SimpleNamespace(__annotations__={"it": annotation})
+            yield typing.get_type_hints(alone, names)["it"]
+
+
+def _names_around(function: Any) -> dict[str, Any]:
+    while isinstance(function := inspect.unwrap(function), functools.partial):
+        function = function.func
+    if not inspect.isroutine(function):
+        function = type(function).__call__
+    names = dict(getattr(function, "__globals__", {}))
+    for name, cell in zip(
+        getattr(getattr(function, "__code__", None), "co_freevars", ()),
+        getattr(function, "__closure__", None) or (),
+        strict=True,
+    ):
+        with suppress(ValueError):  # The cell is still empty.
+            names[name] = cell.cell_contents
+    return names

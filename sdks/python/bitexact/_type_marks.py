@@ -1,0 +1,66 @@
+"""Which Python types stood behind a value's JSON, so that a replay can make them again. No I/O.
+
+A mark is a type's name, or `[name, {place: mark}]` for a container with marks inside it. A place
+is an item's position, with `k` in front for a mapping's key, so that a mark holds no content.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from bitexact._describe import declared_fields
+from bitexact._json import dump
+from bitexact._limits import MAX_DEPTH
+from bitexact._mappings import members_of
+from bitexact._plain import to_plain
+
+Mark = str | list[Any]
+
+# JSON and its tags say all that there is to say of these.
+_EVIDENT = frozenset({str, int, float, bool, bytes, type(None)})
+# A mark nests twice as deep as its value, and must fit in a field as well.
+_MAX_LEVELS = MAX_DEPTH // 2 - 2
+
+
+def mark_of(value: object) -> Mark | None:
+    """Return None for a value that its JSON gives back. It must be one that fits in a field."""
+    with suppress(Exception):  # The value is on the record all the same.
+        return _mark(value, set())
+    return type(value).__name__
+
+
+def _mark(value: object, path: set[int]) -> Mark | None:
+    kind = type(value)
+    if kind in _EVIDENT:
+        return None
+    inner = {}
+    if id(value) not in path and len(path) < _MAX_LEVELS:
+        path.add(id(value))
+        for place, part in _parts(value):
+            if type(part) not in _EVIDENT and (mark := _mark(part, path)):
+                inner[place] = mark
+        path.discard(id(value))
+    if inner:
+        return [kind.__name__, inner]
+    return None if kind is dict or kind is list else kind.__name__
+
+
+def _parts(value: Any) -> Iterator[tuple[str, object]]:
+    """Go through a value in the order in which `to_plain` wrote it."""
+    base: Any = next(
+        (base for base in (list, tuple, deque, set, frozenset) if issubclass(type(value), base)),
+        None,
+    )
+    if base is not None:
+        items = list(base.__iter__(value))
+        if base in (set, frozenset) and not _EVIDENT.issuperset(map(type, items)):
+            items.sort(key=lambda item: dump(to_plain(item, MAX_DEPTH)))
+        yield from ((str(position), item) for position, item in enumerate(items))
+        return
+    members = members_of(value) or declared_fields(value) or {}
+    for position, (name, member) in enumerate(members.items()):
+        yield f"k{position}", name
+        yield str(position), member
