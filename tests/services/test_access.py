@@ -17,6 +17,7 @@ LOWEST_ROLE = {
     "GET /api/runs/{run}/entries": "viewer",
     "GET /api/runs/{run}/verify": "viewer",
     "POST /api/runs/{run}/export": "auditor",
+    "POST /api/runs/{run}/otel-export": "auditor",
     "POST /api/runs/{run}/seal": "operator",
     "GET /api/ledgers": "viewer",
     "GET /api/ledgers/{ledger}/entries": "viewer",
