@@ -9,7 +9,7 @@ from bitexact_cli.errors import CommandError
 from bitexact_cli.output import progress
 
 
-def export_pack(api: Api, ref: str, path: Path, attribution: Params) -> None:
+def export_pack(api: Api, ref: str, path: Path, attribution: Params, *, tree: bool = False) -> None:
     """The file appears whole or not at all, and only its owner can read it."""
     if str(path) == "-" or (path.exists() and not path.is_file()):
         raise CommandError(f"{path} is not a regular file; give the name of a file to write")
@@ -20,7 +20,7 @@ def export_pack(api: Api, ref: str, path: Path, attribution: Params) -> None:
             tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft,
             progress(f"exporting {path.name}", in_bytes=True) as report,
         ):
-            api.download(f"runs/{segment(ref)}/export", attribution, draft, report)
+            api.download(f"runs/{segment(ref)}/export", attribution, draft, report, {"tree": tree})
             draft.flush()
             os.fsync(draft.fileno())
             Path(draft.name).replace(path)

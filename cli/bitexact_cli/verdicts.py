@@ -23,18 +23,25 @@ class Terms:
     expect_host_key: list[str] | None = None
     allow_gaps: bool = False
     require_sealed: bool = False
+    provenance: bool = False
 
 
 def verify_in_store(api: Api, path: str, terms: Terms) -> Verdict:
     pins = terms.expect_recorder_key or api.trusted_keys
+    # Only what is asked for is sent, since a ledger takes no `provenance`.
+    asked = {name: value for name, value in asdict(terms).items() if value}
     with progress("verifying"):
-        answer = api.get(f"{path}/verify", {**asdict(terms), "expect_recorder_key": pins})
+        answer = api.get(f"{path}/verify", {**asked, "expect_recorder_key": pins})
     return msgspec.convert(answer, Verdict)
 
 
 def verify_file(path: Path, terms: Terms) -> Verdict:
     pins = terms.expect_recorder_key or load_settings().trusted_keys
-    policy = Policy(require_sealed=terms.require_sealed, allow_gaps=terms.allow_gaps)
+    policy = Policy(
+        require_sealed=terms.require_sealed,
+        allow_gaps=terms.allow_gaps,
+        provenance=terms.provenance,
+    )
     try:
         trust = Trust.parse(pins, terms.expect_host_key or ())
         with progress(f"verifying {path.name}") as report:

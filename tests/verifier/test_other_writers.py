@@ -138,6 +138,7 @@ def test_any_signed_listing_or_line_gets_a_verdict():
     [
         Run().event("source_gone", {"source": WORKER, "last": 1}, {"a": 1}, custody={"a": "x"}),
         entry("gap", {"cause": "events_lost", "source": WORKER, "first": 0, "last": 1, "where": 1}),
+        Run().event("fork", {"source_run": "a", "source_exec": WORKER, "at_event": f"{WORKER}:0"}),
         entry("fork_linked", {"chain": RUN, "count": 1, "hash": "0" * 64}),
         entry("redacted", {"chain": RUN, "step": 0, "fields": ["principal"]}),
         entry("exported", {"count": 2, "head": "0" * 64, "withheld": ["principal"]}),

@@ -28,6 +28,13 @@ def verify(
     require_sealed: Annotated[
         bool, typer.Option("--require-sealed", help="Fail a run that is not sealed.")
     ] = False,
+    provenance: Annotated[
+        bool,
+        typer.Option(
+            "--provenance",
+            help="Verify its ancestors too, and fail a fork that cannot be followed.",
+        ),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Verify a run. Exits 0 if it is good, 2 if it fails, and 3 if it has declared gaps."""
@@ -36,7 +43,7 @@ def verify(
     from bitexact_cli.api import NotFoundError, connect, segment
     from bitexact_cli.verdicts import Terms, conclude, verify_file, verify_in_store
 
-    terms = Terms(expect_recorder_key, expect_host_key, allow_gaps, require_sealed)
+    terms = Terms(expect_recorder_key, expect_host_key, allow_gaps, require_sealed, provenance)
     is_named_as_a_pack = run.lower().endswith(".zip")
     if os.path.isfile(run) and (is_named_as_a_pack or zipfile.is_zipfile(run)):
         conclude(verify_file(Path(run), terms), as_json=as_json)
@@ -56,6 +63,14 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The pack to write. RUN.zip by default.")
     ] = None,
+    tree: Annotated[
+        bool,
+        typer.Option(
+            "--tree",
+            "--provenance",
+            help="Add the root of its forks, and all that descend from it.",
+        ),
+    ] = False,
     by: By = None,
     reason: Reason = None,
     as_json: Json = False,
@@ -67,7 +82,7 @@ def export(
     with connect() as api:
         summary = api.find_run(run)
         path = output or Path(f"{summary['run']}.zip")
-        export_pack(api, summary["ref"], path, {"by": by, "reason": reason})
+        export_pack(api, summary["ref"], path, {"by": by, "reason": reason}, tree=tree)
     if as_json:
         print_json({"run": summary["run"], "file": str(path), "bytes": path.stat().st_size})
     else:

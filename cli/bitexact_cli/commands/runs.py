@@ -9,6 +9,7 @@ from bitexact_cli.commands.options import By, Full, Json, Reason, RunName
 from bitexact_cli.output import counted, note, print_json, print_table, say, short_time
 
 _PAGE = 1000
+_SHOWN_CHILDREN = 20
 _DETAILS = (
     "workflow",
     "version",
@@ -83,6 +84,12 @@ def show(run: RunName, full: Full = False, as_json: Json = False) -> None:
         for name in _DETAILS:
             if summary[name] is not None:
                 say(f"  {name}: {summary[name]}")
+        if parent := summary["parent"]:
+            say(f"  forked from: {parent['ref']}, at step {parent['steps']}")
+        for child in summary["children"][:_SHOWN_CHILDREN]:
+            say(f"  fork: {child['ref']}, at step {child['steps']}")
+        if summary["child_count"] > _SHOWN_CHILDREN:
+            say(f"  ... and {counted(summary['child_count'] - _SHOWN_CHILDREN, 'more fork')}")
         say("")
         print_entries(pages, full=full)
     if summary["late_events"]:

@@ -35,6 +35,14 @@ def is_seq(value: object) -> bool:
     return type(value) is int and 0 <= value <= MAX_SEQ
 
 
+def read_event_id(value: object) -> tuple[str, int] | None:
+    """The two parts of a `source:seq`."""
+    if not (isinstance(value, str) and _EVENT_ID.fullmatch(value)):
+        return None
+    source, _, seq = value.partition(":")
+    return source, int(seq)
+
+
 def is_name(value: object) -> bool:
     return (
         isinstance(value, str)

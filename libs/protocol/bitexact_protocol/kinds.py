@@ -5,6 +5,7 @@ IDENTITY = "identity"
 RUN_END = "run_end"
 SOURCE_GONE = "source_gone"
 REFUSED = "refused"
+FORK = "fork"
 # Both writers and the recorder declare gaps.
 GAP = "gap"
 

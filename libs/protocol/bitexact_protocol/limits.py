@@ -15,3 +15,5 @@ MAX_SEQ = 2**53 - 1
 MAX_BATCH_EVENTS = 512
 MAX_NOTE_BYTES = 1 * MIB
 MAX_NOTE_SIGNATURES = 100
+# The recorder names the head of each exported run and custody chain in one broker message.
+MAX_TREE_RUNS = 2000

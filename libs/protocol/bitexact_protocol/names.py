@@ -12,6 +12,8 @@ RANDOM_ID = re.compile(r"[0-9a-f]{16}")
 HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 
 _EXECUTION_CHAIN = re.compile(rf"(?:run|custody)/({RUN_ID.pattern})/({RANDOM_ID.pattern})")
+_REF = re.compile(rf"(?:run/)?({RUN_ID.pattern})/({RANDOM_ID.pattern})")
+LATER_NAME = re.compile(rf"({RUN_ID.pattern})[-/]([0-9a-f]{{8,16}})", re.IGNORECASE | re.ASCII)
 
 
 class Execution(NamedTuple):
@@ -27,12 +29,36 @@ class Execution(NamedTuple):
         return cls(match[1], match[2]) if match else None
 
     @property
+    def ref(self) -> str:
+        return f"{self.run}/{self.exec}"
+
+    @property
     def chain(self) -> str:
         return f"run/{self.run}/{self.exec}"
 
     @property
     def custody(self) -> str:
         return f"custody/{self.run}/{self.exec}"
+
+
+class Reading(NamedTuple):
+    """One meaning of a run's name: the id's first execution whose `exec` starts with `digits`."""
+
+    run: str
+    digits: str
+
+    def fits(self, execution: Execution) -> bool:
+        return execution.run == self.run and execution.exec.startswith(self.digits)
+
+
+def readings(name: str) -> list[Reading]:
+    """What a run's name or `<id>/<exec>` may mean. The earliest that finds a run holds."""
+    if ref := _REF.fullmatch(name):
+        return [Reading(ref[1], ref[2])]
+    found = [Reading(name, "")] if RUN_ID.fullmatch(name) else []
+    if later := LATER_NAME.fullmatch(name):
+        found.append(Reading(later[1], later[2].lower()))
+    return found
 
 
 def family(chain: str) -> str:

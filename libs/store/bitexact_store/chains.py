@@ -75,6 +75,12 @@ async def find_steps(
     return {(source, seq): step for source, seq, step in rows}
 
 
+async def read_hashes(tx: Transaction, chain_id: int, steps: Collection[int]) -> dict[int, bytes]:
+    query = sa.select(entries.c.step, entries.c.hash).where(entries.c.chain_id == chain_id)
+    rows = await tx.among(steps, lambda part: query.where(entries.c.step.in_(part)))
+    return {row.step: row.hash for row in rows}
+
+
 async def read_batches(tx: Transaction, ids: Collection[int]) -> dict[int, StoredBatch]:
     query = sa.select(batches.c.id, batches.c.note, batches.c.digests)
     rows = await tx.among(ids, lambda part: query.where(batches.c.id.in_(part)))

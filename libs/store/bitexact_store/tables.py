@@ -96,6 +96,8 @@ writer = sa.Table(
     _column("batches"),
     _column("leaves"),
     _column("facts"),
+    # The number of rows in that table, which is not read while it is empty.
+    _column("fork_waits"),
 )
 
 chains = sa.Table(
@@ -132,6 +134,16 @@ sources = sa.Table(
     # 1 until it is over with every number there, then null.
     _column("unsettled", sa.Integer, nullable=True),
     _partial_index("sources_unsettled", "run_id", "exec", where="unsettled IS NOT NULL"),
+)
+
+# Each run whose fork is not linked yet, under every id that its parent's name may stand for.
+fork_waits = sa.Table(
+    "fork_waits",
+    metadata,
+    _key("run_id", sa.Text),
+    _key("exec", sa.Text),
+    _key("parent_id", sa.Text),
+    sa.Index("fork_waits_by_parent", "parent_id"),
 )
 
 host_keys = sa.Table(
@@ -203,9 +215,12 @@ run_index = sa.Table(
     _column("on_behalf_of", sa.Text, nullable=True),
     # The identity's values with their case folded, which the two databases would do differently.
     _column("folded_identity", sa.Text),
+    # For a linked fork: the parent as `<id>/<exec>`, and the length of the prefix it continues.
+    _column("parent", sa.Text, nullable=True),
+    _column("parent_steps", nullable=True),
     *(
         _partial_index(f"run_index_by_{name}", name, "chain_id", where=f"{name} IS NOT NULL")
-        for name in ("workflow", "workflow_instance", "principal", "on_behalf_of")
+        for name in ("workflow", "workflow_instance", "principal", "on_behalf_of", "parent")
     ),
     sa.Index("run_index_by_run_id", "run_id", "chain_id"),
     sa.Index("run_index_by_execution", "run_id", "exec"),

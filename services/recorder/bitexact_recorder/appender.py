@@ -24,6 +24,7 @@ class Counters:
     batches: int
     leaves: int
     facts: int
+    fork_waits: int
 
 
 class Appender:
@@ -44,9 +45,15 @@ class Appender:
             self._extend(self.heads.get(name) or self._begin(name), entries)
         drafted.clear()
 
+    async def write_entries(self) -> None:
+        """Write the entries drafted so far, so that this transaction's reads see them."""
+        await self.link()
+        await self._tx.append(tables.entries, self._entries)
+        self._entries = []
+
     async def write(self, frontier: Frontier) -> list[bytes]:
         """Write all that was drafted, add its leaves to `frontier`, and return its facts."""
-        await self.link()
+        await self.write_entries()
         leaves, nodes, fact_rows = [], [], []
         begun: list[tuple[Any, ...]] = []
         extended: list[tuple[Any, ...]] = []
@@ -64,7 +71,6 @@ class Appender:
             fact_rows.append((fact.position, facts.encode(fact)))
         self._counters.leaves = frontier.size
 
-        await self._tx.append(tables.entries, self._entries)
         await self._tx.append(tables.openings, self._openings)
         await self._tx.append(tables.chains, begun)
         await self._tx.update(tables.chains, extended)

@@ -1,6 +1,6 @@
 """Carries out commands, and hears collectors' reports, inside the recorder's transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
 
@@ -11,6 +11,7 @@ from bitexact_protocol import kinds
 from bitexact_protocol.errors import FormatError
 from bitexact_protocol.event_rules import is_random_id, is_run_id
 from bitexact_protocol.keys import Signer
+from bitexact_protocol.limits import MAX_TREE_RUNS
 from bitexact_protocol.messages import commands
 from bitexact_protocol.messages.batches import SpoolReport
 from bitexact_protocol.messages.commands import (
@@ -79,9 +80,11 @@ class CommandDesk:
         work, command, actor = self.work, request.command, request.actor
         match command:
             case Seal():
-                return await self._seal(await self._run(command), actor)
+                (run,) = await self._runs([Execution(command.run, command.exec)])
+                return await self._seal(run, actor)
             case Export():
-                return await self._export(await self._run(command), actor)
+                named = [Execution(command.run, command.exec), *command.others]
+                return await self._export(await self._runs(named), actor)
             case SignPack():
                 return await self._sign_pack(request.key, command)
             case EnrolHost():
@@ -96,28 +99,36 @@ class CommandDesk:
             case _:
                 assert_never(command)
 
-    async def _run(self, command: Seal | Export) -> Run:
-        if is_run_id(command.run) and is_random_id(command.exec):
-            run = await self.work.runs.load(Execution(command.run, command.exec))
-            if run is not None:
-                return run
+    async def _runs(self, named: Sequence[Execution]) -> list[Run]:
+        """Each of the runs once, in order."""
+        wanted = dict.fromkeys(named)
+        if len(wanted) > MAX_TREE_RUNS:
+            raise RejectedError("invalid", f"a command names at most {MAX_TREE_RUNS} runs")
+        if all(is_run_id(run_id) and is_random_id(execution) for run_id, execution in wanted):
+            runs = await self.work.runs.load_all(wanted)
+            if len(runs) == len(wanted):
+                return runs
         raise RejectedError("not_found", "the recorder has no such run")
 
     async def _seal(self, run: Run, actor: Actor) -> Done:
         if run.due_us is None:
             return Done(changed=False)
         await self.work.runs.load_unsettled([run])
-        self.work.book.seal(run, "command", actor)
+        await self.work.linker.attempt([run])
+        if run.due_us is not None:
+            self.work.book.seal(run, "command", actor)
         return Done()
 
-    async def _export(self, run: Run, actor: Actor) -> Done:
-        appender, custody = self.work.appender, run.execution.custody
-        await appender.link(run.chain)
-        head = appender.heads[run.chain]
-        meta = {"count": head.count, "head": head.hash.hex(), "withheld": []}
-        self.work.draft.declare(custody, kinds.EXPORTED, meta, actor)
+    async def _export(self, runs: Sequence[Run], actor: Actor) -> Done:
+        appender = self.work.appender
+        await appender.link(*(run.chain for run in runs))
+        for run in runs:
+            head = appender.heads[run.chain]
+            meta = {"count": head.count, "head": head.hash.hex(), "withheld": []}
+            self.work.draft.declare(run.execution.custody, kinds.EXPORTED, meta, actor)
         await appender.link()
-        return Done(heads=[head, appender.heads[custody]])
+        names = [name for run in runs for name in (run.chain, run.execution.custody)]
+        return Done(heads=[appender.heads[name] for name in names])
 
     async def _sign_pack(self, key: str, command: SignPack) -> Done:
         export = await self._recall(command.export_key)

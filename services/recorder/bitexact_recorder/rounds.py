@@ -74,6 +74,7 @@ class Rounds:
             await work.runs.load_for(entries)
             for entry in entries:
                 work.book.place(entry)
+            await work.linker.follow_events()
             await _meet_deadlines(work, agenda)
             desk = CommandDesk(work, self.signer)
             replies = [
@@ -84,6 +85,7 @@ class Rounds:
             ]
             facts = await work.appender.write(frontier)
             await work.runs.save()
+            await work.linker.save()
             await work.hosts.save()
             await desk.save()
 
@@ -118,8 +120,11 @@ class Rounds:
 
 async def _meet_deadlines(work: Work, agenda: Agenda) -> None:
     if agenda.horizon_us is not None:
-        for run in await work.runs.load_due(agenda.horizon_us):
-            work.book.seal(run, run.state.closed_by or "idle")
+        due = await work.runs.load_due(agenda.horizon_us)
+        await work.linker.attempt(due)
+        for run in due:
+            if run.due_us is not None:
+                work.book.seal(run, run.state.closed_by or "idle")
     silent = [id_ for id_ in agenda.silent_spools if id_ not in work.hosts.in_use]
     await work.hosts.load_spools(silent)
     for id_ in silent:

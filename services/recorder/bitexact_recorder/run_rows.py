@@ -1,18 +1,20 @@
 """Reads into a RunBook what its rules will need, and writes the outcome back."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 import msgspec
 import sqlalchemy as sa
 
 from bitexact_protocol import kinds
-from bitexact_protocol.names import Execution
+from bitexact_protocol.event_rules import is_random_id
+from bitexact_protocol.names import Execution, Reading
 from bitexact_protocol.sources import Tally
 from bitexact_recorder.rows import TrackedRows
 from bitexact_recorder.rules.draft import Entry
 from bitexact_recorder.rules.runs import NO_EXECUTION, Run, RunBook, RunState
 from bitexact_store.database import Row, Transaction
-from bitexact_store.tables import runs, sources
+from bitexact_store.tables import chains, runs, sources
 
 _SEALS_PER_TRANSACTION = 1000
 
@@ -58,8 +60,29 @@ class RunRows:
         self._admit_tallies(tallies)
 
     async def load(self, execution: Execution) -> Run | None:
-        self._admit(await self._tx.pairs(runs, [execution]))
-        return self._book.runs.get(execution)
+        return next(iter(await self.load_all([execution])), None)
+
+    async def load_all(self, executions: Collection[Execution]) -> list[Run]:
+        """Those of the runs that exist, in the order given."""
+        known = self._book.runs
+        self._admit(await self._tx.pairs(runs, [one for one in executions if one not in known]))
+        return [known[execution] for execution in executions if execution in known]
+
+    async def load_named(self, readings: Collection[Reading]) -> dict[Reading, Execution]:
+        """The run that each reading finds, for those that find one."""
+        exact = {Execution(*reading) for reading in readings if is_random_id(reading.digits)}
+        named = {Reading(*run.execution): run.execution for run in await self.load_all(exact)}
+        # Those that this transaction opened are not stored yet, and stand in the book in order.
+        here: defaultdict[str, list[Execution]] = defaultdict(list)
+        for run in self._book.runs.values():
+            if run.execution.exec != NO_EXECUTION:
+                here[run.execution.run].append(run.execution)
+        for reading in readings:
+            if not is_random_id(reading.digits):
+                stored = await self._load_first(reading)
+                if first := stored or next(filter(reading.fits, here[reading.run]), None):
+                    named[reading] = first
+        return named
 
     async def load_due(self, horizon_us: int) -> list[Run]:
         """The runs that were due by then and still are, ready to be sealed."""
@@ -93,6 +116,20 @@ class RunRows:
                 for source, tally in run.tallies.items()
             ],
         )
+
+    async def _load_first(self, reading: Reading) -> Execution | None:
+        """First by chain id, as in the run index, since the clock may have been set back."""
+        chain_name = "run/" + runs.c.run_id + "/" + runs.c.exec
+        chain_id = sa.select(chains.c.id).where(chains.c.name == chain_name).scalar_subquery()
+        query = sa.select(runs).where(
+            runs.c.run_id == reading.run,
+            runs.c.exec != NO_EXECUTION,
+            runs.c.exec.startswith(reading.digits),
+        )
+        if row := await self._tx.first(query.order_by(chain_id)):
+            self._admit([row])
+            return Execution(row.run_id, row.exec)
+        return None
 
     def _admit(self, rows: Sequence[Row]) -> None:
         oldest_first = sorted(self._runs.unseen(rows), key=lambda row: row.opened_us)

@@ -6,6 +6,7 @@ from secrets import token_hex
 from bitexact_protocol.commitment import SALT_BYTES
 from bitexact_recorder.appender import Appender, Counters
 from bitexact_recorder.host_rows import HostRows
+from bitexact_recorder.linker import Linker
 from bitexact_recorder.rules.draft import Draft
 from bitexact_recorder.rules.runs import RunBook, Waits
 from bitexact_recorder.run_rows import RunRows
@@ -21,4 +22,5 @@ class Work:
         self.appender = Appender(tx, self.draft, counters, now_us)
         self.book = RunBook(self.draft, now_us, waits, lambda: token_hex(8))
         self.runs = RunRows(tx, self.book)
+        self.linker = Linker(tx, counters, self.book, self.runs, self.appender)
         self.hosts = HostRows(tx)

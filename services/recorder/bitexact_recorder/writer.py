@@ -91,7 +91,7 @@ class Writer:
             (row,) = await tx.all(sa.select(writer).with_for_update())
             if (row.term, row.leaves) != (self._term, frontier.size):
                 raise DeposedError
-            counters = Counters(row.chains, row.batches, row.leaves, row.facts)
+            counters = Counters(row.chains, row.batches, row.leaves, row.facts, row.fork_waits)
             before = asdict(counters)
             yield tx, counters, frontier
             if asdict(counters) != before:

@@ -6,6 +6,7 @@ from bitexact_verifier.trust import Policy, Trust
 from bitexact_verifier.verdict import (
     AbsentParent,
     Counts,
+    Edge,
     Failure,
     FieldCounts,
     Gap,
@@ -17,6 +18,7 @@ from bitexact_verifier.verify import verify_evidence, verify_pack
 __all__ = [
     "AbsentParent",
     "Counts",
+    "Edge",
     "Evidence",
     "Failure",
     "FieldCounts",

@@ -29,7 +29,7 @@ class ChainChecks:
     is_pack: bool
 
     def __post_init__(self) -> None:
-        self._forks = Forks(self.claims, self.findings)
+        self._forks = Forks(self.claims, self.findings, provenance=self.policy.provenance)
 
     def run(self) -> None:
         for name, claim in self.claims.items():

@@ -61,7 +61,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         trust = Trust.parse(arguments.expect_recorder_key, arguments.expect_host_key)
     except FormatError as error:
         parser.error(f"a pinned key cannot be read: {error}")
-    policy = Policy(require_sealed=arguments.require_sealed, allow_gaps=arguments.allow_gaps)
+    policy = Policy(
+        require_sealed=arguments.require_sealed,
+        allow_gaps=arguments.allow_gaps,
+        provenance=arguments.provenance,
+    )
     line = _ProgressLine()
     try:
         try:
@@ -112,6 +116,11 @@ def _parser() -> _Parser:
     )
     parser.add_argument("--allow-gaps", action="store_true", help="exit 0 in place of 3")
     parser.add_argument("--require-sealed", action="store_true", help="fail an unsealed run")
+    parser.add_argument(
+        "--provenance",
+        action="store_true",
+        help="fail a fork that is not linked, or whose parent is not in the pack",
+    )
     parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
     return parser
 

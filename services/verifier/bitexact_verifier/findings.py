@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Literal, TypeVar
 
 from bitexact_protocol.errors import FormatError
+from bitexact_protocol.forks import Link
 from bitexact_verifier.limits import LISTED_FAILURES_PER_CHECK, LISTED_ITEMS, LISTED_TEXT_CHARS
 from bitexact_verifier.report import summarise
 from bitexact_verifier.trust import Policy
@@ -15,6 +16,8 @@ from bitexact_verifier.verdict import (
     AbsentParent,
     Check,
     Counts,
+    Edge,
+    EdgeState,
     Failure,
     Gap,
     RunSummary,
@@ -51,6 +54,7 @@ class Findings:
         self._failures: dict[Check, list[Failure]] = {check: [] for check in Check}
         self._gaps: list[Gap] = []
         self._absent_parents: list[AbsentParent] = []
+        self._edges: list[Edge] = []
         self._unsigned_files: list[str] = []
         self._runs: list[RunSummary] = []
 
@@ -73,6 +77,18 @@ class Findings:
         self.counts.absent_parents += 1
         _list(self._absent_parents, AbsentParent(chain, step, _clip(parent)))
 
+    def add_edge(
+        self, chain: str, step: int, link: Link | None, state: EdgeState, cause: str | None
+    ) -> None:
+        self.counts.edges += 1
+        if link is None:
+            edge = Edge(chain, step, None, None, None, state, cause)
+        else:
+            edge = Edge(
+                chain, step, link.parent.chain, link.entries, _clip(link.hash), state, cause
+            )
+        _list(self._edges, edge)
+
     def add_unsigned_file(self, path: str) -> None:
         self.counts.unsigned_files += 1
         _list(self._unsigned_files, _clip(path))
@@ -94,7 +110,7 @@ class Findings:
         return Verdict(
             exit_code=exit_code,
             status=status,
-            summary=summarise(counts, failures, self.pinned),
+            summary=summarise(counts, failures, self.pinned, policy.provenance),
             pinned=self.pinned,
             sealed=counts.runs > 0 and counts.unsealed_runs == 0,
             recorder=self.recorder,
@@ -104,6 +120,8 @@ class Findings:
             absent_parents=self._absent_parents,
             unsigned_files=self._unsigned_files,
             runs=self._runs,
+            provenance=policy.provenance,
+            edges=self._edges,
         )
 
 

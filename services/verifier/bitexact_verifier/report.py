@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from bitexact_verifier.verdict import Check, Counts, Failure, RunSummary, Verdict
+from bitexact_verifier.verdict import Check, Counts, Edge, Failure, RunSummary, Verdict
 
 _SHOWN = 20
+_ABOUT_ABSENT_PARENTS = (
+    "To check a parent, use --provenance in the store, or on a pack from `bitexact export --tree`."
+)
 
 
 def describe(verdict: Verdict) -> str:
@@ -20,7 +23,7 @@ def to_json(verdict: Verdict) -> str:
     return json.dumps(msgspec.to_builtins(verdict), indent=2)
 
 
-def summarise(counts: Counts, failures: Sequence[Failure], pinned: bool) -> str:
+def summarise(counts: Counts, failures: Sequence[Failure], pinned: bool, provenance: bool) -> str:
     if failures:
         # The earliest failure that names an entry says more than "a file was altered".
         named = next((failure for failure in failures if failure.step is not None), failures[0])
@@ -36,12 +39,22 @@ def summarise(counts: Counts, failures: Sequence[Failure], pinned: bool) -> str:
         (counts.late_events, "late event"),
         (counts.missing_numbers, "missing number"),
         (counts.absent_parents, "absent fork parent"),
+        (counts.unlinked_forks, "unlinked fork"),
         (counts.partial_ledgers, "partial ledger"),
         (counts.unsigned_files, "unsigned file"),
     )
     standing = "verified" if pinned else "intact, signer not pinned"
     tail = f", with {', '.join(remarks)}" if remarks else ""
+    if provenance:
+        tail += f"; provenance: {_provenance(counts.edges, pinned)}"
     return f"{standing}: {' and '.join(holders)}, {_number(counts.entries, 'entry')} in all{tail}"
+
+
+def _provenance(edges: int, pinned: bool) -> str:
+    if edges == 0:
+        return "no run here is a fork"
+    standing = "authenticated by the pinned key" if pinned else "structural and not authenticated"
+    return f"{_number(edges, 'fork link')}, {standing}"
 
 
 def _lines(verdict: Verdict) -> Iterator[str]:
@@ -52,6 +65,8 @@ def _lines(verdict: Verdict) -> Iterator[str]:
     if verdict.failures:
         # What failed evidence says of itself is not worth repeating.
         yield from _section("failure", counts.failures, [*map(_failure, verdict.failures)])
+        if verdict.provenance and counts.absent_parents:
+            yield _ABOUT_ABSENT_PARENTS
         return
     yield (
         f"  fields: {fields.opened} opened, {fields.hash_only} hash-only, "
@@ -63,13 +78,11 @@ def _lines(verdict: Verdict) -> Iterator[str]:
         for gap in verdict.gaps
     ]
     yield from _section("gap", counts.gaps, gaps)
-    forks = [
-        f"{fork.chain} step {fork.step}: its parent {fork.parent!r} is absent, so is not checked"
-        for fork in verdict.absent_parents
-    ]
-    yield from _section("fork", counts.absent_parents, forks)
+    yield from _section("fork", counts.edges, [*map(_edge, verdict.edges)])
     files = [f"{path!r} is not covered by the signature" for path in verdict.unsigned_files]
     yield from _section("file", counts.unsigned_files, files)
+    if counts.absent_parents:
+        yield _ABOUT_ABSENT_PARENTS
     if verdict.status == "intact":
         yield "Anyone can sign with a key of their own. Get the recorder's key from its operator,"
         yield "and pin it with --expect-recorder-key."
@@ -90,6 +103,14 @@ def _failure(failure: Failure) -> str:
     if failure.step is not None:
         place.append(f"step {failure.step}")
     return f"{', '.join(place)}: {failure.cause}"
+
+
+def _edge(edge: Edge) -> str:
+    if edge.state == "matches":
+        prefix = f"the first {_number(edge.count or 0, 'entry')} of {edge.parent}"
+        return f"{edge.chain} continues {prefix} (hash {(edge.hash or '')[:16]})"
+    absence = f"its parent {edge.parent!r} is absent, so is not checked"
+    return f"{edge.chain} step {edge.step}: {absence if edge.state == 'absent' else edge.cause}"
 
 
 def _run(run: RunSummary) -> str:

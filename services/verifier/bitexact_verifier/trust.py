@@ -20,6 +20,8 @@ _HEX_KEY = re.compile(r"(?:0x)?((?:[0-9a-f]{2}:?){32})", re.IGNORECASE)
 class Policy:
     require_sealed: bool = False
     allow_gaps: bool = False
+    # Fail a fork that is not linked, or whose parent is absent.
+    provenance: bool = False
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,22 @@ class AbsentParent(Struct, frozen=True):
     parent: str
 
 
+EdgeState = Literal["matches", "absent", "unlinked", "broken"]
+
+
+class Edge(Struct, frozen=True):
+    """A fork: `chain` continues the first `count` entries of `parent`, which end in `hash`."""
+
+    chain: str
+    # Of the link, or of the `fork` event where there is none.
+    step: int
+    parent: str | None
+    count: int | None
+    hash: str | None
+    state: EdgeState
+    cause: str | None
+
+
 class FieldCounts(Struct):
     opened: int = 0
     hash_only: int = 0
@@ -69,6 +85,8 @@ class Counts(Struct):
     unsigned_files: int = 0
     failures: int = 0
     fields: FieldCounts = field(default_factory=FieldCounts)
+    edges: int = 0
+    unlinked_forks: int = 0
 
 
 class RunSummary(Struct, frozen=True):
@@ -100,3 +118,6 @@ class Verdict(Struct, frozen=True, kw_only=True):
     # Files outside `data/` that are no part of the bag's own bookkeeping. Anyone can add one.
     unsigned_files: list[str]
     runs: list[RunSummary]
+    # Every fork had to be linked, and its parent present.
+    provenance: bool = False
+    edges: list[Edge] = []

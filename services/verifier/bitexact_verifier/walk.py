@@ -19,7 +19,7 @@ from bitexact_verifier.verdict import Check
 
 _MAX_TS = 2**64 - 1
 _NOTED_KINDS = frozenset(
-    {kinds.GAP, kinds.REFUSED, kinds.REDACTED, kinds.EXPORTED, kinds.FORK_LINKED}
+    {kinds.GAP, kinds.REFUSED, kinds.REDACTED, kinds.EXPORTED, kinds.FORK, kinds.FORK_LINKED}
 )
 
 
@@ -73,6 +73,7 @@ class Walk:
             if previous.hex() != claim.head:
                 self._fail(Check.CHAINS, "the last entry's hash is not the chain's head", step - 1)
         self._findings.counts.entries += step - first
+        self._forks.end_chain(claim.name, whole=self.whole)
 
     def _why_out_of_place(self, entry: EntryLine, step: int) -> str:
         if step == self.claim.count:
@@ -109,6 +110,10 @@ class Walk:
         name, meta = self.claim.name, header.meta
         if header.kind == kinds.GAP:
             self._findings.add_gap(name, step, meta.get("cause"), meta.get("where"))
+            if header.host is None:
+                self._forks.add_gap(meta.get("cause"))
+        elif header.kind == kinds.FORK:
+            self._forks.add_event(name, step, meta)
         elif header.kind == kinds.REFUSED:
             self._findings.counts.refusals += 1
         elif header.host is not None:
@@ -116,7 +121,7 @@ class Walk:
         elif header.kind == kinds.EXPORTED:
             self.exported = step, meta
         elif header.kind == kinds.FORK_LINKED:
-            self._forks.add(name, step, meta)
+            self._forks.add_link(name, step, meta)
         elif self.losses is None:  # A run's redactions are on its custody chain.
             for walk in (self, self._run):
                 if walk is not None and meta.get("chain") == walk.claim.name:

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import sha256
 
 import msgspec
 
 from bitexact_protocol import kinds
+from bitexact_protocol.errors import FormatError
 from bitexact_protocol.event_rules import SCOPE_NAMES, is_name
+from bitexact_protocol.forks import Link
 from bitexact_protocol.messages.facts import Fact
 from bitexact_protocol.names import Execution
 
@@ -48,6 +51,8 @@ class IndexedRun(msgspec.Struct):
     principal: str | None = None
     on_behalf_of: str | None = None
     folded_identity: str = ""
+    parent: str | None = None
+    parent_steps: int | None = None
 
     @property
     def execution(self) -> Execution:
@@ -68,6 +73,10 @@ class IndexedRun(msgspec.Struct):
                 self._restate(entry.meta, fact.chain_id, entry.step, values)
             elif entry.kind == kinds.RUN_END and self.opener in (None, entry.source):
                 self.status = entry.meta["status"] if is_name(entry.meta.get("status")) else None
+            elif entry.kind == kinds.FORK_LINKED and self.parent is None:
+                with suppress(FormatError):  # A damaged run must stay findable.
+                    link = Link.read(entry.meta)
+                    self.parent, self.parent_steps = link.parent.ref, link.entries
             self.gaps += entry.kind == kinds.GAP
             self.sealed |= entry.kind == kinds.SEAL
 

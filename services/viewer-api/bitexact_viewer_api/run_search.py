@@ -7,20 +7,26 @@ from dataclasses import dataclass, field
 import msgspec
 import sqlalchemy as sa
 
+from bitexact_protocol.event_rules import is_random_id
 from bitexact_protocol.messages.commands import RejectedError
-from bitexact_protocol.names import RANDOM_ID, RUN_ID, refusals_chain
+from bitexact_protocol.names import LATER_NAME, RUN_ID, readings, refusals_chain
 from bitexact_runtime.clock import rfc3339
 from bitexact_store.chains import read_heads
 from bitexact_store.database import Row, Select, Transaction
 from bitexact_store.tables import run_index
 from bitexact_viewer_api.index_fold import IDENTITY_FIELDS, IndexedRun, indexable
 
-_REF = re.compile(rf"(?:run/)?({RUN_ID.pattern})/({RANDOM_ID.pattern})")
-_LATER_NAME = re.compile(rf"({RUN_ID.pattern})[-/]([0-9a-f]{{8,16}})", re.IGNORECASE)
 # Fewer digits would match some run's head by chance.
 _HEAD_PREFIX = re.compile(r"[0-9a-f]{8,64}")
 
 _index = run_index.c
+
+
+class Relative(msgspec.Struct):
+    """The other end of a fork, whose child continues the parent's first `steps` entries."""
+
+    ref: str
+    steps: int
 
 
 class Run(msgspec.Struct, kw_only=True):
@@ -50,6 +56,11 @@ class Run(msgspec.Struct, kw_only=True):
     workflow_instance: str | None
     principal: str | None
     on_behalf_of: str | None
+    # Null unless it is a fork that has been linked.
+    parent: Relative | None = None
+    # The first 1,000 forks from it, and how many there are. Only the summary of one run has them.
+    children: list[Relative] | None = None
+    child_count: int | None = None
     # What `find` matched.
     matched: list[str] = []
 
@@ -91,14 +102,9 @@ async def resolve_run(tx: Transaction, name: str, *, with_content: bool = False)
     """The run that a name or an `<id>/<exec>` stands for. Raises RejectedError if none does."""
     row = None
     oldest_first = _runs().order_by(_index.chain_id)
-    if ref := _REF.fullmatch(name):
-        row = await tx.first(oldest_first.where(_index.run_id == ref[1], _index.exec == ref[2]))
-    elif RUN_ID.fullmatch(name):
-        row = await tx.first(oldest_first.where(_index.run_id == name))
-    if row is None and (later := _LATER_NAME.fullmatch(name)):
-        row = await tx.first(
-            oldest_first.where(_index.run_id == later[1], _index.exec.startswith(later[2].lower()))
-        )
+    for run_id, digits in readings(name):
+        fits = _index.exec == digits if is_random_id(digits) else _index.exec.startswith(digits)
+        row = row or await tx.first(oldest_first.where(_index.run_id == run_id, fits))
     if row is None:
         raise RejectedError("not_found", await _why_not(tx, name))
     run = _present(row, with_content)
@@ -131,14 +137,14 @@ def _finds(needle: str, with_content: bool) -> sa.ColumnElement[bool]:
     ]
     if _HEAD_PREFIX.fullmatch(needle):
         conditions.append(_index.head.startswith(needle))
-    if later := _LATER_NAME.fullmatch(needle):
+    if later := LATER_NAME.fullmatch(needle):
         conditions.append(sa.and_(texts[0] == later[1], _index.exec.startswith(later[2])))
     return sa.or_(*conditions)
 
 
 def _matched(run: Run, needle: str) -> list[str]:
     texts = {"run_id": f"{run.run_id}-{run.exec}\n{run.ref}", "model": "\n".join(run.models)}
-    if not _LATER_NAME.fullmatch(needle):
+    if not LATER_NAME.fullmatch(needle):
         texts["run_id"] = run.run_id
     texts |= {name: getattr(run, name) or "" for name in IDENTITY_FIELDS}
     matched = [name for name, text in texts.items() if needle in text.casefold()]
@@ -154,7 +160,7 @@ def _present(row: Row, with_content: bool) -> Run:
         run=f"{run.run_id}-{run.exec[:8]}" if is_later else run.run_id,
         run_id=run.run_id,
         exec=run.exec,
-        ref=f"{run.run_id}/{run.exec}",
+        ref=run.execution.ref,
         opened_at=rfc3339(run.opened_us),
         updated_at=rfc3339(run.updated_us),
         entries=run.entries,
@@ -172,4 +178,5 @@ def _present(row: Row, with_content: bool) -> Run:
         workflow_instance=run.workflow_instance if with_content else None,
         principal=run.principal if with_content else None,
         on_behalf_of=run.on_behalf_of if with_content else None,
+        parent=Relative(run.parent, run.parent_steps or 0) if run.parent else None,
     )

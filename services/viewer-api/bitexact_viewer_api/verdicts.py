@@ -35,17 +35,26 @@ class _Terms(_Pins):
     allow_gaps: bool = False
     require_sealed: bool = False
 
+    def policy(self) -> Policy:
+        return Policy(**self.model_dump(exclude={"expect_recorder_key", "expect_host_key"}))
+
+
+class _RunTerms(_Terms):
+    provenance: bool = Field(
+        False, description="Verify its ancestors too, and fail a fork that cannot be followed"
+    )
+
 
 Pins = Annotated[_Pins, Query()]
 Terms = Annotated[_Terms, Query()]
+RunTerms = Annotated[_RunTerms, Query()]
 
 
 async def verify_stored(services: Context, chains: Sequence[str], terms: _Terms) -> Verdict:
     """Verify the first chain, and those of the others that exist. It writes nothing."""
     trust = terms.trust(services, terms.expect_host_key)
-    policy = Policy(require_sealed=terms.require_sealed, allow_gaps=terms.allow_gaps)
     async with services.database.read() as tx:
         found = await read_heads(tx, chains)
     heads = [found[name] for name in chains if name in found] if chains[0] in found else []
     evidence = await StoredEvidence.at(services.database, heads)
-    return await anyio.to_thread.run_sync(verify_evidence, evidence, trust, policy)
+    return await anyio.to_thread.run_sync(verify_evidence, evidence, trust, terms.policy())

@@ -5,6 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from bitexact_protocol.names import Execution
+
 
 class Actor(msgspec.Struct, omit_defaults=True):
     """Who asked, and why. Only `principal` was authenticated."""
@@ -19,11 +21,13 @@ class Seal(msgspec.Struct, tag="seal"):
     exec: str
 
 
-class Export(msgspec.Struct, tag="export"):
-    """Note an export on a run's custody chain. The answer says what the pack must hold."""
+class Export(msgspec.Struct, tag="export", omit_defaults=True):
+    """Note an export on each run's custody chain. The answer says what the pack must hold."""
 
     run: str
     exec: str
+    # The runs that follow it in the pack.
+    others: list[Execution] = []
 
 
 class SignPack(msgspec.Struct, tag="sign_pack"):

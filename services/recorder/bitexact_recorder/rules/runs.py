@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
-from bitexact_protocol import kinds
+from bitexact_protocol import forks, kinds
+from bitexact_protocol.errors import FormatError
+from bitexact_protocol.forks import Fork, Link
 from bitexact_protocol.header import Header
 from bitexact_protocol.messages.commands import Actor
 from bitexact_protocol.names import Execution, refusals_chain, register_chain
@@ -16,7 +19,7 @@ from bitexact_recorder.rules.draft import Draft, Entry
 # A refusal belongs to no execution. Its source is tallied under this one, which is never a run.
 NO_EXECUTION = ""
 
-_LIFECYCLE_KINDS = kinds.IDENTIFYING | {kinds.RUN_END, kinds.SOURCE_GONE}
+_LIFECYCLE_KINDS = kinds.IDENTIFYING | {kinds.RUN_END, kinds.SOURCE_GONE, kinds.FORK}
 
 # How many seal waits a run stays open after a root span, counted from its latest event. Each
 # service of a trace exports on its own timer, and a named run may have another trace to come.
@@ -30,6 +33,14 @@ class Waits:
     idle_us: int
     # Events are reaching the recorder later than they were sent.
     in_backlog: bool = False
+
+
+class WaitingFork(msgspec.Struct):
+    asked: Fork
+    # What is declared if the wait ends now.
+    obstacle: str = forks.PARENT_UNKNOWN
+    # How many of the parent's entries have been searched for the event that it names.
+    searched: int = 0
 
 
 class RunState(msgspec.Struct, omit_defaults=True):
@@ -47,6 +58,12 @@ class RunState(msgspec.Struct, omit_defaults=True):
     waits_out: bool = False
     # After a tentative end, the number of seal waits by which each event puts off the seal.
     lingers: int = 0
+    # It has had a `fork` event.
+    is_fork: bool = False
+    # Until that is linked or given up, it holds the seal as a missing event would.
+    fork: WaitingFork | None = None
+    # Once it is linked: the top of its tree when that was last looked for.
+    ancestor: Execution | None = None
 
 
 @dataclass(slots=True)
@@ -86,6 +103,9 @@ class RunBook:
     ) -> None:
         self.runs: dict[tuple[str, str], Run] = {}
         self.duplicates = 0
+        # The runs whose fork began to wait in this transaction, and those whose fork ceased to.
+        self.forked: list[Run] = []
+        self.forks_settled: set[Execution] = set()
         # For events that name no execution: each id's runs, oldest first, and each source's run.
         self._by_id: defaultdict[str, list[Run]] = defaultdict(list)
         self._by_source: dict[tuple[str, str], Run] = {}
@@ -149,10 +169,21 @@ class RunBook:
                 self._draft.declare(run.chain, kinds.GAP, abandoned)
         if not (state.opener or state.closed_by or state.improvised):
             self._draft.declare(run.chain, kinds.GAP, {"cause": kinds.OPENING_LOST})
+        if state.fork:
+            self._end_fork(run, kinds.GAP, _unlinked(state.fork.obstacle))
         if not state.registers:
             self._register(run, None)
         self._draft.declare(run.chain, kinds.SEAL, {"by": by}, actor)
         run.due_us = None
+
+    def link_fork(self, run: Run, link: Link, root: Execution) -> None:
+        run.state.ancestor = root
+        self._end_fork(run, kinds.FORK_LINKED, link.meta)
+        self._seal_if_whole(run)
+
+    def give_up_fork(self, run: Run, cause: str) -> None:
+        self._end_fork(run, kinds.GAP, _unlinked(cause))
+        self._seal_if_whole(run)
 
     def _known_run(self, header: Header, source: str) -> Run | None:
         run_id = header.run or ""
@@ -197,6 +228,8 @@ class RunBook:
             dead.expect(meta["last"])
             dead.gone = True
             run.review(meta["source"])
+        elif header.kind == kinds.FORK:
+            self._begin_fork(run, meta)
         elif _is_tentative_end(header):
             if state.closed_by is None:
                 state.closed_by, state.waits_out = kinds.RUN_END, True
@@ -209,8 +242,29 @@ class RunBook:
         if opener is not None and (opener.ended or opener.gone):
             # Without its `run_end`, nothing says whether the run was shared.
             self._close(run, "source_end" if opener.ended else kinds.SOURCE_GONE, waits_out=True)
-        if state.closed_by and not state.waits_out and not state.unsettled:
+        self._seal_if_whole(run)
+
+    def _seal_if_whole(self, run: Run) -> None:
+        state = run.state
+        if state.closed_by and not (state.waits_out or state.unsettled or state.fork):
             self.seal(run, state.closed_by)
+
+    def _begin_fork(self, run: Run, meta: dict[str, Any]) -> None:
+        if run.state.is_fork:
+            self._draft.declare(run.chain, kinds.GAP, _unlinked(forks.REPEATED))
+            return
+        run.state.is_fork = True
+        try:
+            run.state.fork = WaitingFork(Fork.read(meta))
+        except FormatError:
+            self._draft.declare(run.chain, kinds.GAP, _unlinked(forks.MALFORMED))
+        else:
+            self.forked.append(run)
+
+    def _end_fork(self, run: Run, kind: str, meta: dict[str, Any]) -> None:
+        self._draft.declare(run.chain, kind, meta)
+        run.state.fork = None
+        self.forks_settled.add(run.execution)
 
     def _close(self, run: Run, by: str, *, waits_out: bool) -> None:
         if run.state.closed_by is None:
@@ -222,6 +276,10 @@ class RunBook:
         if register not in run.state.registers:
             run.state.registers.append(register)
             self._draft.declare(register, kinds.REGISTERED, {"chain": run.chain})
+
+
+def _unlinked(cause: str) -> dict[str, str]:
+    return {"cause": cause, "where": kinds.FORK}
 
 
 def _is_tentative_end(header: Header) -> bool:

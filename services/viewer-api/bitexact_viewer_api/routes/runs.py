@@ -29,11 +29,12 @@ from bitexact_viewer_api.context import (
 )
 from bitexact_viewer_api.entries import EntryPage, read_page
 from bitexact_viewer_api.index_fold import IDENTITY_FIELDS
+from bitexact_viewer_api.lineage import read_children, read_line, read_tree
 from bitexact_viewer_api.otel.export import verified_spans
 from bitexact_viewer_api.responses import JSON, answer, documented
 from bitexact_viewer_api.run_search import Run, RunPage, Search, resolve_run, search_runs
 from bitexact_viewer_api.stored_evidence import StoredEvidence
-from bitexact_viewer_api.verdicts import Pins, Terms, verify_stored
+from bitexact_viewer_api.verdicts import Pins, RunTerms, verify_stored
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -80,6 +81,14 @@ class Filters(BaseModel):
     limit: Limit = 50
 
 
+class Extent(BaseModel):
+    # A mistyped name that was ignored would leave the other runs out.
+    model_config = ConfigDict(extra="forbid")
+
+    tree: bool = Field(False, description="Add the root of its forks, and all that descend from it")
+    provenance: bool = Field(False, description="Another name for `tree`")
+
+
 @router.get("", responses=documented(RunPage))
 async def list_runs(
     services: Services, caller: Viewer, filters: Annotated[Filters, Query()]
@@ -110,10 +119,14 @@ async def list_entries(
 
 
 @router.get("/{run:path}/verify", responses=documented(Verdict))
-async def verify_run(services: Services, found: NamedRun, terms: Terms) -> Response:
+async def verify_run(services: Services, found: NamedRun, terms: RunTerms) -> Response:
     """The verdict on a run and its custody chain. A run that fails is still a 200."""
-    execution = Execution(found.run_id, found.exec)
-    verdict = await verify_stored(services, [execution.chain, execution.custody], terms)
+    runs = [Execution(found.run_id, found.exec)]
+    if terms.provenance:
+        async with services.database.read() as tx:
+            runs = await read_line(tx, runs[0])
+    chains = [name for run in runs for name in (run.chain, run.custody)]
+    verdict = await verify_stored(services, chains, terms)
     return Response(to_json(verdict), media_type=JSON)
 
 
@@ -133,11 +146,19 @@ async def seal_run(
     responses={200: {"content": {"application/zip": {}}, "description": "The pack"}},
 )
 async def export_run(
-    services: Services, caller: Auditor, found: NamedRun, attribution: Attribution | None = None
+    services: Services,
+    caller: Auditor,
+    found: NamedRun,
+    extent: Annotated[Extent, Query()],
+    attribution: Attribution | None = None,
 ) -> Response:
-    """The run's pack. The export is noted on its custody chain first. Needs the role `auditor`."""
+    """The run's pack. The export is noted on each custody chain first. Needs the role `auditor`."""
+    run, others = Execution(found.run_id, found.exec), []
+    if extent.tree or extent.provenance:
+        async with services.database.read() as tx:
+            run, *others = await read_tree(tx, run)
     who, key = actor(caller, attribution), new_key()
-    noted = await send_command(services.bus, who, commands.Export(found.run_id, found.exec), key)
+    noted = await send_command(services.bus, who, commands.Export(*run, others), key)
     evidence = await StoredEvidence.at(services.database, noted.heads)
 
     def sign(manifest_digest: bytes) -> bytes:
@@ -179,8 +200,11 @@ async def export_spans(
 
 
 @router.get("/{run:path}", responses=documented(Run))
-async def show_run(found: NamedRun) -> Response:
+async def show_run(services: Services, found: NamedRun) -> Response:
     """A run's summary, from the index."""
+    execution = Execution(found.run_id, found.exec)
+    async with services.database.read() as tx:
+        found.children, found.child_count = await read_children(tx, execution)
     return answer(found)
 
 

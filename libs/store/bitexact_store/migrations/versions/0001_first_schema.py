@@ -17,7 +17,7 @@ APPEND_ONLY = ("entries", "batches", "log_leaves", "log_nodes", "checkpoints", "
 
 def upgrade() -> None:
     _create_tables()
-    op.execute("INSERT INTO writer VALUES (1, 0, NULL, 0, 0, 0, 0)")
+    op.execute("INSERT INTO writer VALUES (1, 0, NULL, 0, 0, 0, 0, 0)")
     if op.get_bind().dialect.name == "postgresql":
         _guard_postgres()
     else:
@@ -75,6 +75,7 @@ def _create_tables() -> None:
         _required("batches", NUMBER),
         _required("leaves", NUMBER),
         _required("facts", NUMBER),
+        _required("fork_waits", NUMBER),
     )
     op.create_table(
         "chains",
@@ -104,6 +105,8 @@ def _create_tables() -> None:
         _optional("unsettled", sa.Integer),
     )
     _partial_index("sources_unsettled", "sources", ["run_id", "exec"], "unsettled IS NOT NULL")
+    op.create_table("fork_waits", _key("run_id", TEXT), _key("exec", TEXT), _key("parent_id", TEXT))
+    op.create_index("fork_waits_by_parent", "fork_waits", ["parent_id"])
     op.create_table(
         "host_keys",
         _key("vkey", TEXT),
@@ -152,7 +155,10 @@ def _create_tables() -> None:
         _optional("principal", TEXT),
         _optional("on_behalf_of", TEXT),
         _required("folded_identity", TEXT),
+        _optional("parent", TEXT),
+        _optional("parent_steps", NUMBER),
     )
+    _partial_index("run_index_by_parent", "run_index", ["parent", "chain_id"], "parent IS NOT NULL")
     _partial_index(
         "run_index_by_on_behalf_of",
         "run_index",
