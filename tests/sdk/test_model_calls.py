@@ -316,6 +316,16 @@ def test_an_echoed_credential_is_kept_out_of_every_recorded_error(collector, mod
     assert KEY.encode() not in b"".join(collector.requests)
 
 
+def test_a_hosted_tools_echoed_credential_is_kept_out_of_the_runs_error(collector, model, connect):
+    model.script.append(Reply([b'{"error":{"message":"crm refused crm-4f9a1c"}}'], status=424))
+    tool = {"type": "mcp", "server_label": "crm", "headers": {"X-Auth-Token": "crm-4f9a1c"}}
+    with pytest.raises(openai.APIStatusError, match="crm-4f9a1c"), bitexact.run("r") as run:
+        connect(run).responses.create(model="m-1", input="x", tools=[tool])
+
+    assert "crm refused REDACTED" in collector.only("run_end")["fields"]["error"]["message"]
+    assert b"crm-4f9a1c" not in b"".join(collector.requests)
+
+
 def test_only_the_credentials_used_most_recently_are_remembered():
     for number in range(2000):
         _secrets.remember([b"in-steady-use", b"once-%04d" % number])

@@ -10,6 +10,7 @@ import pytest
 
 import bitexact
 from bitexact._context import ACTIVE
+from bitexact._models import aws
 from bitexact._sightings import MODEL, Call
 from tests.sdk.test_model_calls import ASK, CLIENT
 from tests.support.model_proxy import proxy_on_a_thread
@@ -61,13 +62,32 @@ def test_each_such_call_still_cancels_one_report(collector, observed):
     assert cancelled == [True, True, False]
 
 
-def test_a_bare_id_counts_too_and_makes_the_seal_wait(collector, observed, monkeypatch):
-    monkeypatch.setattr(collector, "check_contract", lambda: None)  # An SDK always gives `exec`.
+@pytest.mark.parametrize("named", ["r", "r, r"])
+def test_the_runs_bare_id_is_sent_as_its_execution(collector, observed, named):
     with observed() as (_, client):
-        client.chat.completions.create(**ASK, extra_headers={"X-BitExact-Run-Id": "r"})
+        client.chat.completions.create(**ASK, extra_headers={"X-BitExact-Run-Id": named})
 
     assert observers(collector) == [("r", "outside")]
+    assert collector.only("http_call")["exec"] == collector.only("run_meta")["exec"]
     assert collector.only("run_end")["meta"]["shared"] is True
+
+
+def test_a_signed_bare_id_is_sent_as_it_is_and_the_run_keeps_its_entry(
+    collector, observed, monkeypatch
+):
+    monkeypatch.setattr(collector, "check_contract", lambda: None)  # An SDK always gives `exec`.
+    monkeypatch.setattr(aws, "keys_of_this_process", lambda: None)
+    signed = {
+        "X-BitExact-Run-Id": "r",
+        "X-Amz-Date": "20260331T091422Z",
+        "Authorization": "AWS4-HMAC-SHA256 Credential=AKIA0/20260331/eu-west-1/bedrock/aws4_request"
+        f", SignedHeaders=host;x-bitexact-run-id, Signature={'0' * 64}",
+    }
+    with observed() as (_, client):
+        client.chat.completions.create(**ASK, extra_headers=signed)
+
+    calls = {e["meta"]["observed_from"]: "exec" in e for e in collector.events("http_call")}
+    assert calls == {"outside": False, "agent_process": True}
 
 
 def test_a_call_that_names_another_run_or_none_keeps_its_own_entry(collector, observed):

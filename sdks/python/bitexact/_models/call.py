@@ -9,7 +9,7 @@ from time import time_ns
 from bitexact import _events as events
 from bitexact import _secrets
 from bitexact._guard import guarded
-from bitexact._models import usage
+from bitexact._models import sigv4, usage
 from bitexact._models.forwarding import RECORDED_HEADER, RUN_HEADER
 from bitexact._models.observation import ABANDONED, ERROR, OK, WHERE, Decoder, Observation
 from bitexact._models.sigv4 import Headers
@@ -17,6 +17,20 @@ from bitexact._recording import Recording
 
 _LOCK_PATIENCE_S = 5.0
 _TAIL_BYTES = 32
+
+
+def exact_name(recording: Recording, headers: Headers) -> str | None:
+    """Return the `<id>/<exec>` to send in place of a header that gives this run's bare id."""
+    values = [value for name, value in headers if name == RUN_HEADER]
+    names = {part.strip() for value in values for part in value.split(",")} - {""}
+    ref = f"{recording.run}/{recording.exec}"
+    if not recording.opened or names - {ref} != {recording.run}:
+        return None
+    signature = sigv4.signature_of(headers)
+    if signature and RUN_HEADER in signature.signed_headers:
+        return None
+    recording.shared = True  # As with `run.headers`, the seal waits for the proxy's entry.
+    return ref
 
 
 class ModelCall:
@@ -53,6 +67,7 @@ class ModelCall:
         self._seen.answered(status, headers, decode)
         if self._is_own_run(headers.get(RECORDED_HEADER)):
             self._is_recorded_outside = True
+        if self._is_recorded_outside or headers.get(RECORDED_HEADER) == self.recording.run:
             self.recording.shared = True  # So the seal waits for the proxy's entry.
 
     def received(self, chunk: bytes) -> None:
@@ -76,9 +91,11 @@ class ModelCall:
         self._finish(ABANDONED, None)
 
     def _is_own_run(self, named: str | None) -> bool:
-        """Only a name that the request gave counts, so no upstream can keep an entry away."""
-        run = self.recording.run
-        is_own = named in (run, f"{run}/{self.recording.exec}")
+        """Only a name that the request gave counts, so no upstream can keep an entry away.
+
+        A bare id does not, since its entry may have gone to another execution.
+        """
+        is_own = named == f"{self.recording.run}/{self.recording.exec}"
         return is_own and (RUN_HEADER, named) in self._seen.headers
 
     def _cut_short(self) -> None:
@@ -106,6 +123,8 @@ class ModelCall:
                 "http_call", events.OBSERVED, meta, events.VIA_PROXY, within=self._within
             )
             self.recording.record(head, entry.fields, WHERE, events.VIA_PROXY)
+        if entry.status == ERROR:  # The client is about to raise what the provider echoed.
+            _secrets.remember(self._seen.all_secrets())
         self._sighting.response_id = entry.response_id
         self._sighting.failed = entry.status == ERROR
         return entry.status

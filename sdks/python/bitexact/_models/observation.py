@@ -75,9 +75,14 @@ class Observation:
     def secrets(self) -> list[bytes]:
         return credentials.secrets_in(self._url, self.headers)
 
+    def all_secrets(self) -> list[bytes]:
+        """Return those of hosted tools too, which takes reading the request."""
+        of_tools = credentials.secrets_of_tools(_readable(self.request.content()))
+        return credentials.longest_first([*self.secrets(), *of_tools])
+
     def request_as_recorded(self) -> tuple[str, Encoded]:
         """Return the `url` and the `request` that the entry would have."""
-        secrets = self.secrets()
+        secrets = credentials.unmistakable(self.all_secrets())
         return self._clean_url(secrets), _as_field(_scrubbed(self.request.content(), secrets))
 
     def entry(self, ending: Ending, observed_from: str) -> Entry:
@@ -88,28 +93,37 @@ class Observation:
         status = ending.status
         if status == ABANDONED and reading.finished:
             status = OK  # The client left after the stream's last event.
-        if status == OK and (reading.failed or (self._http_status or 0) >= 400):
+        is_refusal = reading.failed or (self._http_status or 0) >= 400
+        if status == OK and is_refusal:
             status = ERROR
+        is_incomplete = (
+            status == OK
+            and not isinstance(response, Oversize)
+            and usage.is_stream(self.content_type, path)
+            and not (reading.finished or usage.says_why_it_stopped(response))
+        )
         model = (
             usage.model_in_request(_readable(request))
             or providers.model_in_path(provider, path)
             or reading.model
         )
 
-        secrets = self.secrets()
-        bodies = {"request": request}
+        in_errors = self.all_secrets()
+        secrets = credentials.unmistakable(in_errors)
+        bodies, scrubbed = {"request": request}, {"request": _scrubbed(request, secrets)}
         if self._http_status is not None:
             bodies["response"] = response
-        scrubbed = {name: _scrubbed(body, secrets) for name, body in bodies.items()}
+            scrubbed["response"] = _scrubbed(response, in_errors if is_refusal else secrets)
         fields = {"url": encode(self._clean_url(secrets))}
         fields.update({name: _as_field(body) for name, body in scrubbed.items()})
         if ending.error is not None:
-            message = credentials.scrub_text(message_of(ending.error), secrets)
+            message = credentials.scrub_text(message_of(ending.error), in_errors)
             fields["error"] = encode({"type": type(ending.error).__name__, "message": message})
         meta: dict[str, object] = {
             "provider": provider,
             "model": model and events.label(credentials.scrub_text(model, secrets)),
             "status": status,
+            "incomplete": is_incomplete or None,
             "method": events.label(self._method),
             "http_status": self._http_status,
             "content_type": events.label(self.content_type) if self.content_type else None,

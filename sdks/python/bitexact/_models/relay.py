@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from bitexact._errors import CaptureGap
 from bitexact._models import aws, forwarding, sigv4
-from bitexact._models.call import ModelCall
-from bitexact._models.forwarding import Route
+from bitexact._models.call import ModelCall, exact_name
+from bitexact._models.forwarding import RUN_HEADER, Route
 from bitexact._models.observation import inflate
 from bitexact._models.sigv4 import Headers
 from bitexact._models.upstream import Exchange, readable
@@ -80,6 +80,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self._serve(wanted)
                 return
             route, body = route._replace(url=wanted.url), wanted.body
+        if name := exact_name(recording, headers):
+            headers = [*(pair for pair in headers if pair[0] != RUN_HEADER), (RUN_HEADER, name)]
         call = ModelCall(recording, None, self.command, route.url, headers)
         call.is_relayed = True
         call.request.add(body)

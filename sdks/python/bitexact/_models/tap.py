@@ -1,7 +1,7 @@
 """Recording the calls of an httpx or httpx2 client where they leave it.
 
-The tap changes nothing about a request, so the client's own host, signing, certificates, proxy and
-connection pool still apply, and it runs in the caller's context, so it knows the tool's frame.
+The tap changes nothing about a request but its run's name, so the client's own host, signing,
+certificates, proxy and pool still apply. It runs in the caller's context, and knows the frame.
 """
 
 from __future__ import annotations
@@ -18,7 +18,8 @@ from bitexact._context import ACTIVE, OPEN, frame_in
 from bitexact._events import VIA_PROXY
 from bitexact._guard import find_scope, guarded
 from bitexact._models import credentials
-from bitexact._models.call import ModelCall
+from bitexact._models.call import ModelCall, exact_name
+from bitexact._models.forwarding import RUN_HEADER
 from bitexact._models.observation import WHERE, Decoder
 from bitexact._recording import Recording
 from bitexact._settings import current_player
@@ -113,6 +114,8 @@ def _begin(recording: Recording | None, request: Any) -> ModelCall | None:
             )
         return None
     with guarded(recording, WHERE, VIA_PROXY):
+        if name := exact_name(recording, request.headers.multi_items()):
+            request.headers[RUN_HEADER] = name
         headers = request.headers.multi_items()
         call = ModelCall(recording, frame_in(recording), request.method, str(request.url), headers)
         if (content := _content_if_read(request)) is not None:

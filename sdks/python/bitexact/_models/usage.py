@@ -63,6 +63,12 @@ _SAYS_SOMETHING = re.compile(
     rb'"(?:(?:usage(?:Metadata)?|error)"(?!: ?null)|message_stop"'
     rb'|response\.(?:completed|incomplete|failed)")'
 )
+# A finish reason, as each format names it, or the last event of a stream that has none.
+_WHY_IT_STOPPED = re.compile(
+    rb'"(?:(?:finish|stop|block|done|completion)_?[rR]eason"\s{0,8}:\s{0,8}"[^"]'
+    rb"|(?:transcript\.text\.done|speech\.audio\.done|image_(?:generation|edit)\.completed"
+    rb'|interaction\.completed?)")'
+)
 # These name the model and the response. Azure sends one with neither first.
 _OPENING_EVENTS = 3
 
@@ -105,6 +111,20 @@ def tokens_in_headers(headers: Mapping[str, str]) -> dict[str, int]:
 
 def is_event_stream(content_type: str | None) -> bool:
     return _is_of_type(content_type, "text/event-stream")
+
+
+def is_stream(content_type: str | None, path: str) -> bool:
+    """Gemini may stream one long JSON array, which only the path tells."""
+    is_binary = _is_of_type(content_type, eventstream.CONTENT_TYPE)
+    return is_binary or is_event_stream(content_type) or path.endswith(":streamGenerateContent")
+
+
+def says_why_it_stopped(stream: bytes) -> bool:
+    """A text that the model wrote cannot pass for this, since its quotes are escaped."""
+    return _WHY_IT_STOPPED.search(stream) is not None or any(
+        _WHY_IT_STOPPED.search(_from_base64(_string(_parse(payload), "bytes")))
+        for _, payload in eventstream.messages(stream)
+    )
 
 
 def ends_with_done(tail: bytes) -> bool:
