@@ -12,6 +12,7 @@ from bitexact_collector import metrics
 from bitexact_collector.app import collector_app
 from bitexact_collector.intake import Intake, commit_lines
 from bitexact_collector.living_journals import journals_in, whole_lines
+from bitexact_collector.overtaking import Overtaken, lines_at, marks_in
 from bitexact_collector.policy.enforcer import Enforcer, open_enforcer
 from bitexact_collector.policy.remembered import remember_policy
 from bitexact_collector.publisher import Publisher
@@ -43,16 +44,28 @@ class Collector:
         self._policy = enforcer.apply if enforcer else None
         self._publisher = Publisher(spool, bus, self.key)
         self._large_bodies = asyncio.Lock()
+        self._overtaken = Overtaken(journal_folder)
 
     @property
     def unconfirmed_batches(self) -> int:
         return self._spool.file.batches
 
-    async def accept(self, body: bytes) -> Intake:
+    async def accept(self, body: bytes, *, from_journal: bool = False) -> Intake:
         """Every door leads here: validate NDJSON events, apply the policy, commit, and spool.
 
         Raises SpoolUnavailableError.
         """
+        marks = marks_in(body)
+        if runs := self._overtaken.runs_at_risk(marks, from_journal=from_journal):
+            earlier = await asyncio.to_thread(self._overtaken.find, runs, marks)
+            for lines in lines_at(earlier, body):
+                await self._commit(lines)
+            self._overtaken.note_spooled(earlier)
+        intake = await self._commit(body)
+        self._overtaken.note_spooled(marks)
+        return intake
+
+    async def _commit(self, body: bytes) -> Intake:
         arguments = body, self.key.public.name, self._capture_key, self._policy
         is_large = len(body) > _INLINE_BYTES
         if not (is_large or self._policy):  # A policy's patterns may take any time.
@@ -71,7 +84,7 @@ class Collector:
         def send(lines: bytes) -> None:
             if cancelled.is_set():
                 raise SpoolUnavailableError("the collector is stopping")
-            asyncio.run_coroutine_threadsafe(self.accept(lines), loop).result()
+            asyncio.run_coroutine_threadsafe(self.accept(lines, from_journal=True), loop).result()
 
         taking = loop.run_in_executor(None, take_in, folder, send)
         try:
@@ -91,7 +104,7 @@ class Collector:
         folder = journal_folder()
         for journal in journals_in(folder) if folder else ():
             for lines in whole_lines(journal):
-                await self.accept(lines)
+                await self.accept(lines, from_journal=True)
 
     async def drain(self, most_s: float = float("inf")) -> bool:
         """Wait for the spool to empty, for as long as it is getting emptier."""
