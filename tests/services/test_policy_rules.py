@@ -141,6 +141,65 @@ def test_a_path_reaches_into_arguments_that_a_stream_cut():
     ]
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda value: {"content": [{"type": "text", "text": json.dumps(value, separators=",:")}]},
+        lambda value: {"content": [{"resource": {"text": json.dumps(value, separators=",:")}}]},
+        lambda value: [{"type": "text", "text": json.dumps(value, separators=",:")}],
+        lambda value: {"content": [], "structuredContent": value},
+        lambda value: {"structuredContent": {"result": [value]}},
+    ],
+)
+def test_a_path_applies_inside_an_mcp_result(wrap):
+    result, left = ({"applicant": {"ssn": ssn, "age": 41}} for ssn in (SSN, GONE))
+    assert scrub('path = "applicant.ssn"', wrap(result), field="result") == ("scrubbed", wrap(left))
+
+
+def candidate(*texts, **position):
+    return {"content": {"parts": [{"text": text} for text in texts]}, **position}
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [[candidate("078-05", index=0)], [candidate("-1120")]],
+        [[candidate("078-05")], [candidate("-1120", index=0)]],
+        [[candidate("It is ", "078-05")], [candidate("-1120")]],
+        [[candidate("a"), candidate("078-05", index=1)], [candidate("-1120", index=1)]],
+    ],
+)
+def test_a_streamed_text_is_whole_however_its_events_state_its_place(chunks):
+    stream = events(*({"candidates": candidates} for candidates in chunks))
+    custody, left = scrub(BY_PATTERN, stream, "http_call", "response", STREAM)
+    assert (custody, "078" in left, "1120" in left) == ("scrubbed", False, False)
+
+
+TOKENS = [{"token": part, "bytes": list(part.encode())} for part in ("078-05", "-1120")]
+
+
+@pytest.mark.parametrize("how", [BY_PATTERN, 'path = "text"'])
+@pytest.mark.parametrize("write", [dict, events, lambda body: json.dumps(body, indent=1)])
+@pytest.mark.parametrize(
+    ("beside", "custody"),
+    [
+        ({"logprobs": {"content": TOKENS}}, "hash-only"),
+        ({"logprobs": TOKENS}, "hash-only"),
+        ({"logprobs": {"tokens": ["078-05", "-1120"]}}, "hash-only"),
+        ({"logprobsResult": {"chosenCandidates": TOKENS}}, "hash-only"),
+        ({"token_ids": [7, 8]}, "hash-only"),
+        ({"logprobs": [], "token": "next-page", "token_ids": None}, "scrubbed"),
+        ({"logprobs": {"content": None}}, "scrubbed"),
+    ],
+)
+def test_a_scrubbed_text_is_not_left_behind_as_tokens(how, write, beside, custody):
+    assert scrub(how, write({"text": SSN, **beside}), "http_call", "response")[0] == custody
+
+
+def test_logprobs_stay_if_nothing_is_scrubbed():
+    assert scrub("pattern = 'zebra'", {"logprobs": TOKENS}, "model", "response")[0] == "keep"
+
+
 def test_a_pattern_is_found_across_the_items_of_a_streamed_array():
     body = json.dumps([{"text": "078-05"}, {"text": "-1120"}])
     _, left = scrub(BY_PATTERN, body, "http_call", "response")

@@ -19,6 +19,12 @@ _PATIENCE_S = 0.1
 _PATIENCE_S_PER_CHARACTER = 1e-6
 _LONG_TEXT = 64 * 1024
 _LOOKS_LIKE_JSON = regex.compile(r"\s*+[\[{]")
+# These find members in JSON text however many times it was quoted.
+_SPACE = r"(?:\s|\\++[nrt])*+"
+_HOLDS_ITEMS = rf'\\*+"{_SPACE}:{_SPACE}[\[{{]{_SPACE}[^\]}}]'
+_LOGPROBS = regex.compile(rf"logprobs(?:Result|_result)?{_HOLDS_ITEMS}")
+_TOKEN = regex.compile(rf'"(?:decoded_)?tokens?\\*+"{_SPACE}:')
+_TOKEN_IDS = regex.compile(rf"token_ids{_HOLDS_ITEMS}")
 
 
 class UnreadableError(Exception):
@@ -44,7 +50,11 @@ def scrubbed(value: bytes, scrubs: Sequence[Scrub], *, is_stream: bool = False) 
         after = json_tree.write(node)
     except (RecursionError, TimeoutError):
         raise UnreadableError from None
-    return value if after == before else after.encode(errors="backslashreplace")
+    if after == before:
+        return value
+    if (_LOGPROBS.search(after) and _TOKEN.search(after)) or _TOKEN_IDS.search(after):
+        raise UnreadableError  # They spell the text out again, a token at a time.
+    return after.encode(errors="backslashreplace")
 
 
 @dataclass

@@ -13,6 +13,8 @@ _DATA = re.compile(r"(?<![^\r\n\ufeff])(data: ?)([^\r\n]*(?:(?:\r\n|\r|\n)data:[
 _NEXT_LINE = re.compile(r"(?:\r\n|\r|\n)data: ?")
 # The members by which providers tell one text's pieces from another's.
 _POSITIONS = ("index", "output_index", "content_index")
+# Lists in which an item's place in one event says nothing about which text it belongs to.
+_UNPLACED = ("choices", "candidates", "tool_calls", "parts")
 
 
 def is_event_stream(text: str) -> bool:
@@ -41,20 +43,29 @@ def cut_texts(events: list[Node]) -> list[list[Piece]]:
     texts: defaultdict[Hashable, list[Piece]] = defaultdict(list)
     for event in events:
         for position, piece in _pieces(event, (), ()):
-            texts[position, piece.route].append(piece)
+            texts[position, _without_places(piece.route)].append(piece)
     # What every event repeats, such as an id, is no text in pieces.
     return [pieces for pieces in texts.values() if len({piece.text for piece in pieces}) > 1]
 
 
+def _without_places(route: tuple[str | int, ...]) -> tuple[str | int, ...]:
+    steps = zip((None, *route), route, strict=False)
+    return tuple(step for owner, step in steps if isinstance(step, str) or owner not in _UNPLACED)
+
+
 def _pieces(
-    node: Node, position: tuple[Number, ...], route: tuple[str | int, ...]
+    node: Node, position: tuple[Hashable, ...], route: tuple[str | int, ...]
 ) -> Iterator[tuple[Hashable, Piece]]:
     if isinstance(node, list):
         for index, item in enumerate(node):
             yield from _pieces(item, position, (*route, index))
     elif isinstance(node, Object):
         members = node.members
-        position += tuple(v for name, v in members if name in _POSITIONS and isinstance(v, Number))
+        position += tuple(  # Gemini leaves a zero out, in some events or in all.
+            (len(route), name, value)
+            for name, value in members
+            if name in _POSITIONS and isinstance(value, Number) and value.text != "0"
+        )
         for index, (name, value) in enumerate(members):
             if isinstance(value, str):
                 yield position, Piece(value, (*route, name), _setter(members, index))

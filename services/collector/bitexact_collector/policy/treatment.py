@@ -4,9 +4,22 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bitexact_collector.policy.rules import KEEP, Rule, deciding
-from bitexact_collector.policy.scrub import UnreadableError, scrubbed
+from bitexact_collector.policy.scrub import Scrub, UnreadableError, scrubbed
 from bitexact_protocol.commitment import HASH_ONLY, SCRUBBED
 from bitexact_protocol.limits import MAX_VALUE_BYTES
+
+# Where an MCP result holds what its tool returned. A server puts what is no object under
+# `result`, and some frameworks report the blocks of `content` alone.
+_MCP_WRAPPINGS = (
+    (),
+    ("content", "text"),
+    ("content", "resource", "text"),
+    ("text",),
+    ("structuredcontent",),
+    ("structuredcontent", "result"),
+    ("structured_content",),
+    ("structured_content", "result"),
+)
 
 
 class Treatment(NamedTuple):
@@ -30,6 +43,8 @@ def treat(
         return Treatment(HASH_ONLY, value, found)
     if not (scrubs := [rule.scrub for rule in found if rule.scrub]):
         return Treatment(KEEP, value, found)
+    if (kind, field) == ("tool_call", "result"):
+        scrubs = [_through_mcp_wrappings(scrub) for scrub in scrubs]
     try:
         left = scrubbed(value, scrubs, is_stream=_is_stream(kind, meta, field, value))
     except UnreadableError:
@@ -43,6 +58,13 @@ def treat(
 
 def tool_in(meta: Mapping[str, Any]) -> str | None:
     return tool if isinstance(tool := meta.get("tool"), str) else None
+
+
+def _through_mcp_wrappings(scrub: Scrub) -> Scrub:
+    if not all(scrub.paths):  # It covers the whole value.
+        return scrub
+    paths = tuple(wrapping + path for path in scrub.paths for wrapping in _MCP_WRAPPINGS)
+    return Scrub(paths, scrub.patterns)
 
 
 def _is_stream(kind: str, meta: Mapping[str, Any], field: str, value: bytes) -> bool:
