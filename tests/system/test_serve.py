@@ -44,6 +44,12 @@ def serve(tmp_path, model):
     return lambda **env: Serve(tmp_path / "serve.log", "--upstream", model.url, env=env)
 
 
+@pytest.fixture
+def policy(tmp_path):
+    (tmp_path / "policy.toml").write_text('[[rule]]\nfield = "request"\naction = "hash-only"\n')
+    return tmp_path / "policy.toml"
+
+
 def ask(url, run):
     headers = {"X-BitExact-Run-Id": run} if run else {}
     answer = httpx.post(f"{url}/v1/responses", json=ASK, headers=headers, timeout=LIMIT_S)
@@ -79,9 +85,7 @@ def recorded(deployment, run, kind="http_call"):
     return [entry for entry in entries if entry["kind"] == kind]
 
 
-def test_with_nothing_else_running_a_call_is_recorded_under_the_policy(serve, home, tmp_path):
-    policy = tmp_path / "policy.toml"
-    policy.write_text('[[rule]]\nfield = "request"\naction = "hash-only"\n')
+def test_with_nothing_else_running_a_call_is_recorded_under_the_policy(serve, home, policy):
     with serve(BITEXACT_CAPTURE_POLICY=str(policy)) as proxy:
         answer = ask(proxy.url, "loan-1")
         (call,) = wait_until(lambda: shown("loan-1", "http_call"), "the call")
@@ -131,6 +135,67 @@ def test_it_makes_way_for_up_and_stands_in_again_when_that_stops(serve, embedded
 
     runs = json.loads(bitexact("list", "--json").stdout)["runs"]
     assert sorted(run["run_id"] for run in runs) == ["after", "before", "beside"]
+
+
+def test_standing_in_keeps_to_the_policy_of_up_and_only_up_forgets_it(
+    serve, embedded, home, policy
+):
+    deployment = Deployment(embedded, capture_policy=policy)
+    with deployment, serve() as proxy:
+        assert deployment.stop("up") == 0
+        wait_until(lambda: find(home), "the stand-in")
+        ask(proxy.url, "after")
+        (call,) = wait_until(lambda: shown("after", "http_call"), "the call")
+
+    assert call["unopened"] == {"request": "hash-only"}
+    assert (home / "capture-policy.path").read_text() == str(policy)
+    with Deployment(embedded):
+        assert not (home / "capture-policy.path").exists()
+    assert (deployment.logs / "up").read_text().count("capture_policy_forgotten") == 1
+
+
+def test_a_policy_that_is_not_the_collectors_is_pointed_out(serve, embedded, policy, tmp_path):
+    other = tmp_path / "other.toml"
+    other.write_text(policy.read_text())
+    env = {"BITEXACT_CAPTURE_POLICY": str(other)}
+    said = f"{other} is not the policy in force: the collector in {embedded.home} applies {policy}"
+    with Deployment(embedded, capture_policy=policy):
+        with serve(BITEXACT_CAPTURE_POLICY=str(policy)) as proxy:
+            assert "in force" not in proxy.log.read_text()
+        with serve(**env) as proxy:
+            assert said in proxy.log.read_text()
+        other.write_text('[[rule]]\naction = "shred"\n')
+        refused = bitexact("serve", "--port", "0", env=env, expect=64).stderr
+        noted = bitexact("mcp-proxy", "--", "true", env=env, input="").stderr
+
+    assert "other.toml is faulty: rule 1" in refused
+    assert (said in noted, "other.toml is faulty: rule 1" in noted) == (True, True)
+
+
+def test_bare_ids_from_clients_that_the_sdk_cannot_see_join_its_runs(serve, embedded):
+    runs = [f"loan-{number}" for number in range(8)]
+    with Deployment(embedded) as deployment, serve() as proxy, httpx.Client() as client:
+        for run in runs:
+            with sdk.run(run):
+                client.post(f"{proxy.url}/v1/responses", headers={"X-BitExact-Run-Id": run})
+            assert sdk.flush(LIMIT_S) == 0
+        for run in runs:
+            wait_until(lambda run=run: recorded(deployment, run), "the call")
+            deployment.sealed(run)
+
+            assert deployment.summary(run)["executions"] == 1
+            assert deployment.verdict(run).exit_code == 0
+
+
+def test_an_upstream_that_breaks_off_is_logged_with_the_cause(serve, model):
+    model.script.append(Reply([FIRST, None], 200, "text/event-stream", streamed=True))
+    with serve() as proxy, pytest.raises(httpx.RemoteProtocolError):
+        ask(proxy.url, "loan-1")
+
+    logged = [json.loads(line) for line in proxy.log.read_text().splitlines()]
+    assert [(e["event"], e.get("cause")) for e in logged if e["level"] != "info"] == [
+        ("upstream_broke_off", "RemoteProtocolError")
+    ]
 
 
 def test_a_collector_that_is_away_fails_no_call_and_gets_them_later(serve, embedded, tmp_path):

@@ -58,7 +58,23 @@ def _recorder(run_id: str | None, *, on_stdio: bool) -> "Recorder":
         grant = read_grant(granted) if granted else None
     except ValueError as error:
         raise CommandError(f"{GRANT_VARIABLE} is refused: {error}") from None
+    if os.environ.get("BITEXACT_CAPTURE_POLICY"):
+        _comment_on_policy()
     return Recorder(run_id, grant, on_stdio=on_stdio)
+
+
+def _comment_on_policy() -> None:
+    """The variable may be inherited, and is never used here, so it stops no tool."""
+    from bitexact_cli.wiring.policy_notice import check_policy, say_if_not_in_force
+    from bitexact_runtime.errors import SetupError
+    from bitexact_runtime.settings import load_settings
+
+    try:
+        settings = load_settings()
+        say_if_not_in_force(settings)
+        check_policy(settings)
+    except (SetupError, OSError) as error:
+        note(f"bitexact: {error}")
 
 
 def _serve_http(address: str, upstream: str, allowed: list[str], recorder: "Recorder") -> None:

@@ -26,6 +26,7 @@ def serve(
     import uvloop
 
     from bitexact._settings import delivery_settings
+    from bitexact_cli.wiring.policy_notice import check_policy, say_if_not_in_force
     from bitexact_cli.wiring.stand_in import standing_in
     from bitexact_collector.proxy.service import check_upstreams, model_proxy
     from bitexact_runtime.http import listen, url_of
@@ -36,12 +37,14 @@ def serve(
     settings = load_settings()
     configure_logs(settings.log_level)
     check_upstreams(upstream, port)
+    check_policy(settings)
 
     @asynccontextmanager
     async def announced() -> AsyncIterator[None]:
         has_collector = delivery_settings().collector_url is not None
         services = nullcontext() if has_collector else standing_in(settings.private_home())
         async with services, model_proxy(listener, upstream):
+            say_if_not_in_force(settings)
             say(f"proxy  {url_of(listener)}")
             say("Set a model client's base URL to it, and name the run in X-BitExact-Run-Id.")
             yield

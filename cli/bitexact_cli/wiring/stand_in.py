@@ -17,6 +17,7 @@ from subprocess import PIPE
 from bitexact_cli.errors import NO_VERDICT
 from bitexact_cli.output import note
 from bitexact_cli.wiring import endpoints
+from bitexact_collector.policy.remembered import with_remembered_policy
 from bitexact_runtime.errors import SetupError
 from bitexact_runtime.logs import configure_logs
 from bitexact_runtime.settings import Settings, load_settings
@@ -95,7 +96,7 @@ def _main() -> int:
         configure_logs("debug" if settings.log_level == "debug" else "warning")
         with endpoints.find_or_claim(settings.private_home()) as running:
             if not running:
-                uvloop.run(_serve(settings))
+                uvloop.run(_serve(with_remembered_policy(settings)))
     except (SetupError, OSError) as error:
         note(f"bitexact: {error}")
         return NO_VERDICT

@@ -1,12 +1,13 @@
 """The policy that a home's collector last ran with.
 
-A command that finds no collector takes the journals in itself, perhaps from a shell that never
-had BITEXACT_CAPTURE_POLICY. It must not store what that collector would have kept out.
+A command that finds no collector, or `bitexact serve`, starts one by itself, perhaps from a shell
+that never had BITEXACT_CAPTURE_POLICY. It must not store what the last one would have kept out.
 """
 
 import os
 from pathlib import Path
 
+from bitexact_runtime.logs import log
 from bitexact_runtime.settings import Settings
 
 _NAME = "capture-policy.path"
@@ -15,12 +16,23 @@ _NAME = "capture-policy.path"
 def remember_policy(settings: Settings) -> None:
     if settings.capture_policy:
         (settings.home / _NAME).write_bytes(os.fsencode(settings.capture_policy))
-    else:
+    elif forgotten := remembered_policy(settings):
+        log.warning(
+            "capture_policy_forgotten",
+            file=str(forgotten),
+            cause="this collector was started without BITEXACT_CAPTURE_POLICY, so it keeps all",
+        )
         (settings.home / _NAME).unlink(missing_ok=True)
 
 
+def remembered_policy(settings: Settings) -> Path | None:
+    try:
+        return Path(os.fsdecode((settings.home / _NAME).read_bytes()))
+    except FileNotFoundError:
+        return None
+
+
 def with_remembered_policy(settings: Settings) -> Settings:
-    if settings.capture_policy or not (settings.home / _NAME).exists():
-        return settings
-    path = Path(os.fsdecode((settings.home / _NAME).read_bytes()))
+    """For every collector that nobody asked for by name. Call it once the home is claimed."""
+    path = settings.capture_policy or remembered_policy(settings)
     return settings.model_copy(update={"capture_policy": path})

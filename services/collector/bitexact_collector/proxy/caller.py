@@ -1,13 +1,21 @@
 """The client's side of one proxied call, over ASGI."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
+from contextvars import ContextVar
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from bitexact._models.forwarding import error_body
 from bitexact._models.sigv4 import Headers
+
+# ASGI can break a connection only by leaving an answer unfinished, which uvicorn logs as a fault.
+_is_broken_on_purpose = ContextVar("is_broken_on_purpose", default=False)
+logging.getLogger("uvicorn.error").addFilter(
+    lambda record: not (_is_broken_on_purpose.get() and "without completing" in str(record.msg))
+)
 
 
 class Caller:
@@ -44,6 +52,10 @@ class Caller:
 
     async def write(self, chunk: bytes, *, more: bool = True) -> None:
         await self._send({"type": "http.response.body", "body": chunk, "more_body": more})
+
+    def break_off(self) -> None:
+        """Have the connection break when the call's task returns, as the upstream's did."""
+        _is_broken_on_purpose.set(True)
 
     async def refuse(self, status: int, problem: str) -> None:
         body = error_body(problem)

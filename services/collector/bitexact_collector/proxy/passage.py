@@ -12,6 +12,7 @@ from bitexact._models.observation import ABANDONED, ERROR, OK, Ending, Observati
 from bitexact._models.sigv4 import Headers
 from bitexact_collector.proxy.caller import Caller, decoded
 from bitexact_collector.proxy.upstreams import Upstreams
+from bitexact_runtime.logs import log
 
 # More than Bedrock takes, which needs the whole body to sign. A larger upload passes as it comes.
 _MAX_HELD_BYTES = 32 * MIB
@@ -43,7 +44,10 @@ class Passage:
             self._end(ABANDONED)
         except Exception as error:
             self._end(ERROR, error)
-            if not self._caller.is_answered:  # Else the connection breaks, as the upstream's did.
+            if self._caller.is_answered:
+                log.warning("upstream_broke_off", cause=type(error).__name__)
+                self._caller.break_off()
+            else:
                 await self._caller.refuse(502, _problem_with(error))
         else:
             await self._conclude()
