@@ -20,6 +20,7 @@ from bitexact_cli.commands import (
     mcp_proxy,
     model_proxy,
     otel,
+    replay,
     runs,
     serve,
     tokens,
@@ -52,6 +53,9 @@ app.command()(evidence.verify)
 app.command()(evidence.export)
 app.command()(otel.otel_export)
 app.command()(lint.lint)
+app.command()(replay.replay)
+app.command()(replay.fork)
+app.command()(replay.diff)
 app.command()(runs.seal)
 app.command()(runs.reindex)
 app.command()(keys.recorder_key)

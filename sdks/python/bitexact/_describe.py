@@ -13,7 +13,7 @@ _MAX_REPR_CHARS = 16 * 1024
 _KEYS_TO_DATA = "sort primary foreign partition range row cache lookup group object idempotency"
 _KEY = (
     "".join(f"(?<!{use})(?<!{use}_)" for use in _KEYS_TO_DATA.split())
-    + "(?<!mon)(?<!tur)(?<!hot)key(?!word|board)"
+    + r"(?<!ZoneInfo\()(?<!mon)(?<!tur)(?<!hot)key(?!word|board)"
 )
 _PASSWORD = r"secret|passw|pwd|credential|auth(?!or(?!i[sz]))|cookie|signature"
 _SECRET_WORDS = rf"{_KEY}|token|{_PASSWORD}"

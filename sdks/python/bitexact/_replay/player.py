@@ -31,6 +31,8 @@ _PATIENCE_S = 120.0
 class Served(NamedTuple):
     """A recorded entry. It comes from a pack, so nothing in it is trusted."""
 
+    # The player's own number for it. Steps of a fork's ancestors repeat.
+    cue: int
     step: int
     kind: str
     meta: Mapping[str, Any]
@@ -76,7 +78,7 @@ class Player:
 
     def cannot_serve(self, served: Served, why: str) -> ReplayError:
         """Tell the player of a step that is of no use here, and return the error to raise."""
-        answer = self._post("unserved", dump({"step": served.step, "why": why}))
+        answer = self._post("unserved", dump({"cue": served.cue, "why": why}))
         return ReplayError(answer["refused"])
 
     def telling(self) -> Telling:
@@ -90,7 +92,7 @@ class Player:
             raise ReplayError(answer["refused"])
         if "live" in answer:
             return Live(answer.get("model"))
-        return Served(answer["step"], answer["kind"], answer["meta"], answer["fields"])
+        return Served(*(answer[name] for name in Served._fields))
 
     def _post(self, route: str, body: bytes) -> Mapping[str, Any]:
         try:

@@ -1,0 +1,227 @@
+"""Decides what each of an agent's calls gets: its recorded answer, a refusal, or leave to run.
+
+It does no I/O, and takes one call at a time. docs/replay.md has the messages that it answers.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from bitexact._mcp.entries import VIA_MCP_PROXY
+from bitexact._sightings import MODEL, TOOL
+from bitexact_cli.replay import conduct
+from bitexact_cli.replay.callboard import Callboard
+from bitexact_cli.replay.outcome import Cause, Finding, Outcome
+from bitexact_cli.replay.record import Record, Step, step_of
+from bitexact_cli.replay.requests import Reader, Request
+from bitexact_cli.replay.script import Cue, cue_of, cues_of, is_mcp, kind_of, only_reported
+from bitexact_protocol import kinds
+
+Answer = Mapping[str, Any]
+
+LIVE: Answer = {"live": True}
+_INPUT = -1
+_MAX_REPORTED = 5
+
+
+@dataclass(frozen=True)
+class Terms:
+    ignore: Sequence[str] = ()
+    # Let the agent make calls that only a framework reported, and calls outside any run.
+    allow_live: bool = False
+    live_model: str | None = None
+    # A proxy alone serves only its own sort of call, and sees nothing else of the agent.
+    only: Literal["model", "mcp"] | None = None
+
+
+class Player:
+    """Raises ValueError if a path to ignore is malformed."""
+
+    mode = "replay"
+
+    def __init__(self, record: Record, terms: Terms) -> None:
+        self.record = record
+        self.terms = terms
+        self._reader = Reader(terms.ignore)
+        self.board = Callboard(self._cues())
+        self._places = {cue: place for place, cue in enumerate(self.board.cues)}
+        self._mcp_tools = {cue.tool for cue in self.board.cues if _is_forwarded(cue.step)}
+        # What the agent asked for, and the events that it would have recorded.
+        self.requests: list[Request] = []
+        self.heard: list[Step] = []
+        self._was_opened = False
+        self._last_word: str | None = None
+
+    def obstacles(self) -> list[Finding]:
+        """Why the agent should not be started at all."""
+        if parent := self.record.absent_parent:
+            what = f"its first calls were served from {parent}, which is absent"
+            return [Finding(Cause.ABSENT_PARENT, what, advice="export it with --tree")]
+        reported = only_reported(self._history())
+        if self.terms.live_model:  # Its model calls must pass the SDK, or none could be changed.
+            reported = [s for s in reported if s.kind == "model" or not self.terms.allow_live]
+        elif self.terms.allow_live or self.terms.only:
+            return []
+        return [_only_reported(step) for step in reported[:_MAX_REPORTED]]
+
+    def open(self, run_id: str) -> Answer:
+        self._was_opened = True
+        return {"run": self.record.run_id}
+
+    def input(self) -> Answer:
+        opening = self.record.first(kinds.RUN_META)
+        if opening is None or "input" not in {*opening.fields, *opening.withheld}:
+            return LIVE
+        fields = {name: held for name, held in opening.fields.items() if name.startswith("input")}
+        meta = {"why": f"its `input` {opening.withheld.get('input')}"}
+        return _served(opening, _INPUT, meta, fields)
+
+    def ask(self, call: Mapping[str, Any]) -> Answer:
+        if self._last_word:
+            return {"refused": self._last_word}
+        request = (
+            self._reader.tool_call(call["name"], call.get("content"))
+            if call["kind"] == TOOL
+            else self._reader.model_call(call["method"], call["name"], call.get("content"))
+        )
+        if call.get("via") == "record_tool" and self._only_forwards(request):
+            return LIVE
+        self.requests.append(request)
+        if self.terms.live_model and request.generates:
+            return {**LIVE, "model": self.terms.live_model}
+        cue = self.board.take(request)
+        if cue is None:
+            return self._unmatched(request)
+        if cue.obstacle:
+            return self.unserved(self._places[cue], cue.obstacle)
+        fields = {name: held for name, held in cue.step.fields.items() if name != "request"}
+        return _served(cue.step, self._places[cue], cue.step.meta, fields)
+
+    def stray(self, where: str, *, beside_a_run: bool) -> Answer:
+        if self.terms.allow_live and not beside_a_run:
+            return LIVE
+        advice = (
+            "hand work to other threads with bitexact.propagate"
+            if beside_a_run
+            else "make the call inside the run, or pass --allow-live to let it happen"
+        )
+        what = f"{where} carries no run, and a replay makes no call live"
+        return self._refuse(self.board.note(Finding(Cause.CALL_OUTSIDE_RUN, what, advice=advice)))
+
+    def unserved(self, place: int, why: str) -> Answer:
+        if place == _INPUT:
+            step, what = self.record.first(kinds.RUN_META), "the input"
+        else:
+            step, what = self.board.cues[place].step, str(self.board.cues[place])
+        finding = Finding(Cause.UNSERVABLE, f"{what} cannot be served: {why}", step)
+        return self._refuse(self.board.note(finding))
+
+    def hear(self, event: dict[str, Any]) -> Answer:
+        self.heard.append(step_of(len(self.heard), event))
+        return {}
+
+    def outcome(self, exit_code: int | None = None) -> Outcome:
+        """`exit_code` is the agent's, if it was run as a command."""
+        findings = self.obstacles() or list(self._findings(exit_code))
+        cues, unserved = self.board.cues, {finding.step for finding in findings}
+        return Outcome(
+            run=self.record.name,
+            ref=self.record.ref,
+            head=self.record.head,
+            pinned=self.record.pinned,
+            served=sum(cue.step not in unserved for cue in self.board.asked),
+            expected=sum(not cue.is_optional or cue in self.board.asked for cue in cues),
+            findings=findings,
+            notes=list(self._notes(has_findings=bool(findings))),
+            command_exit_code=exit_code,
+        )
+
+    def _history(self) -> list[Step]:
+        return [*self.record.inherited, *self.record.steps]
+
+    def _cues(self) -> list[Cue]:
+        steps = self._history()
+        if self.terms.only == "model":  # The tools run, so their own model calls come too.
+            return [cue_of(step, self._reader) for step in steps if kind_of(step) == MODEL]
+        if self.terms.only == "mcp":
+            tools = [step for step in steps if kind_of(step) == TOOL]
+            return [cue_of(step, self._reader, is_optional=not is_mcp(step)) for step in tools]
+        cues = cues_of(steps, self._reader)
+        if self.terms.live_model:
+            return [replace(cue, is_optional=True) if cue.kind == MODEL else cue for cue in cues]
+        return cues
+
+    def _only_forwards(self, request: Request) -> bool:
+        """A function that handed its call to an MCP server left that call's entry, not its own."""
+        if request.name not in self._mcp_tools:
+            return False
+        cue = self.board.peek(request)
+        return cue is None or _is_forwarded(cue.step)
+
+    def _unmatched(self, request: Request) -> Answer:
+        if self.terms.live_model and request.kind == MODEL:
+            return LIVE
+        return self._refuse(self.board.miss(request))
+
+    def _refuse(self, finding: Finding) -> Answer:
+        place = f", at {finding.changes[0].place}" if finding.step and finding.changes else ""
+        message = f"the replay of {self.record.name} stops: {finding}{place}"
+        if self.terms.live_model:  # An agent that carried on would only spend tokens.
+            self._last_word = message
+        return {"refused": message}
+
+    def _findings(self, exit_code: int | None) -> Iterator[Finding]:
+        calls = list(self.board.findings())
+        is_untouched = not (self._was_opened or self.terms.only or self.requests)
+        if is_untouched and all(finding.cause == Cause.MISSING_CALL for finding in calls):
+            ended = f"exited with {exit_code}" if exit_code else "ended"
+            advice = "an agent without the SDK is replayed with `bitexact serve --replay`"
+            yield Finding(Cause.NO_RUN, f"the agent {ended} without opening a run", advice=advice)
+        yield from calls
+        if not (is_untouched or self.terms.only):
+            yield from self._changes_of_conduct(exit_code, has_diverged=bool(calls))
+
+    def _changes_of_conduct(self, exit_code: int | None, *, has_diverged: bool) -> list[Finding]:
+        recorded = self.record.steps
+        changes = list(conduct.changed_checks(recorded, self.heard))
+        if has_diverged:  # Whatever else changed follows from that.
+            return changes
+        changes += conduct.changed_decisions(recorded, self.heard)
+        changes += conduct.changed_ending(recorded, self.heard)
+        end = conduct.ending_of(recorded)
+        if exit_code and not changes and end and end.meta.get("status") == "ok":
+            return [failed_command(exit_code)]
+        return changes
+
+    def _notes(self, *, has_findings: bool) -> Iterator[str]:
+        if gaps := self.record.gaps:
+            yield f"the run declares gaps ({gaps}), so the record may lack calls that were made"
+        for path in sorted(self._reader.unused):
+            yield f"--ignore {path} names nothing in any request"
+        if self._was_opened and not has_findings and self.mode == "replay":
+            yield from conduct.notes_on_checks(self.record.steps, self.heard)
+
+
+def failed_command(exit_code: int) -> Finding:
+    return Finding(Cause.COMMAND_FAILED, f"the command exited with {exit_code}")
+
+
+def _is_forwarded(step: Step) -> bool:
+    """Being a cue, a step that has a `within` was made inside a function that left no entry."""
+    return step.via == VIA_MCP_PROXY or (is_mcp(step) and step.within is not None)
+
+
+def _served(step: Step, place: int, meta: Answer, fields: Answer) -> Answer:
+    return {"cue": place, "step": step.number, "kind": step.kind, "meta": meta, "fields": fields}
+
+
+def _only_reported(step: Step) -> Finding:
+    is_a_tool = step.kind == "tool_call"
+    call = f"tool {step.meta.get('tool')}" if is_a_tool else "a model call"
+    how = "bitexact.record_tool" if is_a_tool else "run.base_url or a wrapped client"
+    return Finding(
+        Cause.ONLY_REPORTED,
+        f"{call} was only reported by {step.reported_by or step.via}, so it would be made live",
+        step,
+        advice=f"record it with {how}, or pass --allow-live to let it happen",
+    )
