@@ -15,7 +15,7 @@ HEADER = "header"
 TOKEN = "token"
 
 # Most bodies have none of these, in lowercase, and are not read any further.
-_HINTS = (b'headers"', b'"server_url"', b'"mcp', b'"authorization')
+_HINTS = (b'"mcp', b'headers"')
 # The members that hold tools. A `headers` anywhere else, as in a tool's schema, is content.
 _TOOLS = frozenset({b"tools", b"mcpservers", b"streamablehttptransport"})
 _PARTS = {
