@@ -6,8 +6,9 @@ import statistics
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
-from bench import pipeline, proxy, sdk, verifier
+from bench import pipeline, proxy, replay, sdk, verifier
 from tests.support.servers import Postgres
 
 _PIPELINE_CALLS = 100_000
@@ -81,6 +82,32 @@ def _proxy() -> Iterator[Line]:
         )
 
 
+def _replay() -> Iterator[Line]:
+    found = replay.measure()
+    ours, theirs = found.ours_s, found.vcr_s
+    yield Line(
+        f"replay, {replay.FEW} calls",
+        f"{ours[replay.FEW]:.2f} s",
+        f"vcrpy {theirs:.2f} s",
+        ours[replay.FEW] / theirs,
+        "at most 1x",
+        ours[replay.FEW] <= theirs,
+    )
+    # What one more call costs, with the time to start left out.
+    early, late = (
+        (ours[more] - ours[fewer]) / (more - fewer) * 1e3 for fewer, more in pairwise(ours)
+    )
+    yield Line(f"replay, {replay.MANY:,} calls", f"{ours[replay.MANY]:.2f} s")
+    yield Line(
+        f"  each call from {replay.HALFWAY:,} on",
+        f"{late:.2f} ms",
+        f"each call before {early:.2f} ms",
+        late / early,
+        "linear, at most 1.3x",
+        late <= 1.3 * early,
+    )
+
+
 def _verifier() -> Iterator[Line]:
     found = verifier.measure(50_000)
     yield Line(
@@ -103,6 +130,7 @@ def main() -> int:
         "sdk": _sdk,
         "pipeline": _pipeline,
         "proxy": _proxy,
+        "replay": _replay,
         "verifier": _verifier,
     }
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)

@@ -55,6 +55,8 @@ def test_a_wheel_and_a_git_url_each_give_working_commands(repository, tmp_path):
         key = sh(commands / "bitexact", "recorder-key").strip()
         said = sh(commands / "bitexact-verify", max(packs.iterdir()), "--expect-recorder-key", key)
         assert said.startswith("verified")
+        sh(commands / "pip", "install", "-c", ROOT / "requirements" / "dev.txt", "pytest")
+        assert "mark.bitexact(" in sh(commands / "pytest", "--markers", cwd=tmp_path)
         sh(commands / "pip", "uninstall", "-y", "bitexact-platform")
 
 

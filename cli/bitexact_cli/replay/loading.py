@@ -67,10 +67,15 @@ def load_all(names: Sequence[str], pins: Sequence[str] = ()) -> list[Record]:
     return [records[name] for name in names]
 
 
-def load_pack(path: Path, pins: Sequence[str] = (), run: str | None = None) -> Record:
-    """Read the pack's first run, unless `run` names another. It needs no store and no service."""
+def load_pack(
+    path: Path, pins: Sequence[str] = (), run: str | None = None, *, or_trusted: bool = True
+) -> Record:
+    """Read the pack's first run, unless `run` names another. It needs no store and no service.
+
+    With `or_trusted`, the keys in the settings are pinned where `pins` has none.
+    """
     try:
-        trust = Trust.parse(pins or _trusted_keys(), ())
+        trust = Trust.parse(pins or (_trusted_keys() if or_trusted else ()), ())
     except FormatError as error:
         raise CommandError(f"a pinned key cannot be read: {error}") from None
     try:

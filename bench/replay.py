@@ -1,0 +1,57 @@
+"""The time of a whole replay, from the command's start to its end, beside vcrpy's."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from time import perf_counter
+from typing import NamedTuple
+
+from bench.agents.capture import BITEXACT
+from tests.support.model_server import ModelServer
+
+FEW, HALFWAY, MANY = 200, 1100, 2000
+
+_ROUNDS = 5
+_AGENT = [sys.executable, str(Path(__file__).with_name("replayed_agent.py"))]
+
+
+class Times(NamedTuple):
+    ours_s: dict[int, float]
+    vcr_s: float
+
+
+def measure() -> Times:
+    """A figure counts only if the agent prints what it did live, with the model server stopped."""
+    with tempfile.TemporaryDirectory() as folder:
+        commands, printed = {}, {}
+        with ModelServer(text="answer " * 150) as model:
+            env = os.environ | {
+                "BITEXACT_HOME": folder,
+                "OPENAI_API_KEY": "sk-fake-0123456789",
+                "OPENAI_BASE_URL": f"{model.url}/v1",
+            }
+            for count in (FEW, HALFWAY, MANY):
+                pack = f"{folder}/{count}.zip"
+                printed[count] = _run([*_AGENT, str(count)], env)
+                _run([BITEXACT, "export", f"calls-{count}", "-o", pack], env)
+                commands[count] = [BITEXACT, "replay", pack, "--", *_AGENT, str(count)]
+            commands[0] = [*_AGENT, str(FEW), f"{folder}/cassette.yaml"]
+            printed[0] = _run(commands[0], env)
+        seconds = defaultdict(list)
+        for _ in range(_ROUNDS):
+            for count, command in commands.items():
+                started = perf_counter()
+                if _run(command, env) != printed[count]:
+                    raise RuntimeError("a replay printed something else than its live run")
+                seconds[count].append(perf_counter() - started)
+    medians = {count: statistics.median(each) for count, each in seconds.items()}
+    vcr_s = medians.pop(0)
+    return Times(medians, vcr_s)
+
+
+def _run(command: list[str], env: dict[str, str]) -> bytes:
+    return subprocess.run(command, env=env, capture_output=True, check=True).stdout
