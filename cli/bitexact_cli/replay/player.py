@@ -1,6 +1,6 @@
 """Decides what each of an agent's calls gets: its recorded answer, a refusal, or leave to run.
 
-It does no I/O, and takes one call at a time. docs/replay.md has the messages that it answers.
+It does no I/O, and takes one call at a time. docs/replay-rules.md has its messages.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,6 +1,6 @@
 """Talking to the player: the process that holds the record, and decides what each call gets.
 
-docs/replay.md has the messages. If the player cannot be reached a call fails, and never goes live.
+docs/replay-rules.md has the messages. Without the player a call fails, and never goes live.
 """
 
 from __future__ import annotations
