@@ -14,6 +14,7 @@ class Status(StrEnum):
     SAME = "same"
     DIVERGED = "diverged"
     NOT_REPLAYABLE = "not_replayable"
+    NOT_COMPARED = "not_compared"
 
 
 class Cause(StrEnum):
@@ -26,13 +27,27 @@ class Cause(StrEnum):
     CHANGED_ENDING = "changed_ending"
     COMMAND_FAILED = "command_failed"
     NO_RUN = "no_run"
+    TIMED_OUT = "timed_out"
     # These are the record's limits, and no fault of the agent.
     UNSERVABLE = "unservable"
     ONLY_REPORTED = "only_reported"
     ABSENT_PARENT = "absent_parent"
+    NOT_INTACT = "not_intact"
+    UNREADABLE = "unreadable"
+    NOTHING_TO_REPLAY = "nothing_to_replay"
+    # These leave open what a live model would do.
+    MODEL_FAILED = "model_failed"
+    NO_LIVE_CALL = "no_live_call"
 
 
-_LIMITS_OF_THE_RECORD = (Cause.UNSERVABLE, Cause.ONLY_REPORTED, Cause.ABSENT_PARENT)
+LIMITS_OF_THE_RECORD = (
+    Cause.UNSERVABLE,
+    Cause.ONLY_REPORTED,
+    Cause.ABSENT_PARENT,
+    Cause.NOT_INTACT,
+    Cause.UNREADABLE,
+    Cause.NOTHING_TO_REPLAY,
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +100,7 @@ class Outcome:
     def status(self) -> Status:
         if not self.findings:
             return Status.SAME
-        is_a_limit = self.findings[0].cause in _LIMITS_OF_THE_RECORD
+        is_a_limit = self.findings[0].cause in LIMITS_OF_THE_RECORD
         return Status.NOT_REPLAYABLE if is_a_limit else Status.DIVERGED
 
     def as_json(self) -> dict[str, Any]:

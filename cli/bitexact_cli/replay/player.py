@@ -14,7 +14,7 @@ from bitexact_cli.replay.callboard import Callboard
 from bitexact_cli.replay.outcome import Cause, Finding, Outcome
 from bitexact_cli.replay.record import Record, Step, step_of
 from bitexact_cli.replay.requests import Reader, Request
-from bitexact_cli.replay.script import Cue, cue_of, cues_of, is_mcp, kind_of, only_reported
+from bitexact_cli.replay.script import Cue, cue_of, cues_of, is_mcp, kind_of, mcp_cues_of, only_reported
 from bitexact_protocol import kinds
 
 Answer = Mapping[str, Any]
@@ -38,6 +38,7 @@ class Player:
     """Raises ValueError if a path to ignore is malformed."""
 
     mode = "replay"
+    child_id: str | None = None
 
     def __init__(self, record: Record, terms: Terms) -> None:
         self.record = record
@@ -49,6 +50,8 @@ class Player:
         # What the agent asked for, and the events that it would have recorded.
         self.requests: list[Request] = []
         self.heard: list[Step] = []
+        # How many of those events came before a call was first refused, if one was.
+        self.heard_before_refusal: int | None = None
         self._was_opened = False
         self._last_word: str | None = None
 
@@ -86,12 +89,17 @@ class Player:
         )
         if call.get("via") == "record_tool" and self._only_forwards(request):
             return LIVE
+        if "as_sent" in call and not self.board.peek(request):
+            as_sent = self._reader.tool_call(call["name"], call["as_sent"])
+            request = as_sent if self.board.peek(as_sent) else request
         self.requests.append(request)
         if self.terms.live_model and request.generates:
             return {**LIVE, "model": self.terms.live_model}
         cue = self.board.take(request)
         if cue is None:
-            return self._unmatched(request)
+            # An MCP proxy may have been given the parent's id, and must record into the child.
+            names_the_parent = self.child_id and call.get("run") == self.record.run_id
+            return {**self._unmatched(request), **({"run": self.child_id} if names_the_parent else {})}
         if cue.obstacle:
             return self.unserved(self._places[cue], cue.obstacle)
         fields = {name: held for name, held in cue.step.fields.items() if name != "request"}
@@ -144,8 +152,7 @@ class Player:
         if self.terms.only == "model":  # The tools run, so their own model calls come too.
             return [cue_of(step, self._reader) for step in steps if kind_of(step) == MODEL]
         if self.terms.only == "mcp":
-            tools = [step for step in steps if kind_of(step) == TOOL]
-            return [cue_of(step, self._reader, is_optional=not is_mcp(step)) for step in tools]
+            return mcp_cues_of(steps, self._reader)
         cues = cues_of(steps, self._reader)
         if self.terms.live_model:
             return [replace(cue, is_optional=True) if cue.kind == MODEL else cue for cue in cues]
@@ -166,6 +173,8 @@ class Player:
     def _refuse(self, finding: Finding) -> Answer:
         place = f", at {finding.changes[0].place}" if finding.step and finding.changes else ""
         message = f"the replay of {self.record.name} stops: {finding}{place}"
+        if self.heard_before_refusal is None:
+            self.heard_before_refusal = len(self.heard)
         if self.terms.live_model:  # An agent that carried on would only spend tokens.
             self._last_word = message
         return {"refused": message}
