@@ -8,6 +8,7 @@ import pathlib
 import sys
 import uuid
 import zoneinfo
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
@@ -77,6 +78,10 @@ class Scores(pydantic.RootModel[list[Point]]):
 
 class Offer(TypedDict):
     where: Address
+
+
+class Ledger(collections.UserDict):
+    pass
 
 
 class Declined(Exception):
@@ -180,6 +185,8 @@ def test_what_the_allow_list_covers_survives_the_record(value):
     ("value", "annotation", "why"),
     [
         (HOME, Any, "type Address, which no annotation of the tool names"),
+        (Scores([]), pydantic.BaseModel, "type Scores, which no annotation"),
+        (Ledger(), Iterable[str], "type Ledger, which no annotation"),
         ([object()], Any, "of which only a description was recorded"),
         (iter([1]), Any, "of which only a description was recorded"),
     ],

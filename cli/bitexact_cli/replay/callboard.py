@@ -67,11 +67,12 @@ class Callboard:
         if (more := len(self._mishaps) - _MAX_EXPLAINED) > 0:
             yield Finding(Cause.EXTRA_CALL, f"{more:,} more calls were not served")
         missing = [cue for cue in self.unasked if not cue.is_optional and cue not in paired]
-        listed = 0 if self._mishaps else _MAX_LISTED
-        for cue in missing[: max(listed, 1)]:
+        most = 1 if self._mishaps else _MAX_LISTED  # After a miss, the rest is only to be expected.
+        listed = missing if len(missing) <= most else missing[: most - 1]
+        for cue in listed:
             yield Finding(Cause.MISSING_CALL, f"{cue} was never asked for", cue.step)
-        if rest := missing[max(listed, 1) :]:
-            what = f"{len(rest):,} more recorded calls were never asked for, from this one on"
+        if rest := missing[len(listed) :]:
+            what = f"from here on, {len(rest):,} recorded calls were never asked for"
             yield Finding(Cause.MISSING_CALL, what, rest[0].step)
 
     def _explain(self, request: Request, paired: set[Cue]) -> tuple[Finding, Cue | None]:

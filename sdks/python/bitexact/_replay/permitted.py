@@ -16,7 +16,7 @@ Classes = dict[str, type]
 
 
 def annotated_classes(function: Callable[..., Any]) -> Classes:
-    """Return what a function's annotations name, the types of their fields, and subclasses."""
+    """Return what a function's annotations name, their fields' types, and records' subclasses."""
     annotations: dict[str, Any] = {}
     with suppress(TypeError, ValueError):  # Some built-ins have no signature.
         signature = inspect.signature(function)
@@ -37,7 +37,8 @@ def classes_in(hints: Iterable[object]) -> Classes:
             waiting += [typing.get_origin(hint), *parts]
         elif isinstance(hint, type) and hint.__module__ not in ("builtins", "typing"):
             found.setdefault(hint.__name__, hint)
-            waiting += [*_field_hints(hint), *type.__subclasses__(hint)]
+            waiting += _field_hints(hint)
+            waiting += type.__subclasses__(hint) if _is_a_record(hint) else []
         elif type(hint).__name__ in ("NewType", "TypeAliasType"):
             with suppress(Exception):
                 waiting.append(getattr(hint, "__supertype__", None) or hint.__value__)  # type: ignore[attr-defined]
@@ -56,6 +57,12 @@ def error_named(name: str, function: Callable[..., Any]) -> type[Exception] | No
         if _is_error(candidate) and candidate.__name__ == name:
             return candidate
     return None
+
+
+def _is_a_record(kind: type) -> bool:
+    """The subclasses of `Iterable` or `BaseModel` are half of the program, which nobody named."""
+    has_fields = hasattr(kind, "__dataclass_fields__") or hasattr(kind, "__fields_set__")
+    return has_fields and not kind.__module__.startswith("pydantic.")
 
 
 def _errors_under(names: dict[str, Any]) -> Iterator[Any]:
