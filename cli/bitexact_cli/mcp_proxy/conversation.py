@@ -11,11 +11,13 @@ from bitexact._events import label
 from bitexact._mcp import entries
 from bitexact._mcp.entries import RUN_KEY, Entry
 from bitexact._mcp.handover import is_exact_integer
-from bitexact._values import Oversize, encode
+from bitexact._values import Oversize
 from bitexact_cli.mcp_proxy.framing import Frame
 from bitexact_cli.mcp_proxy.messages import (
+    CANCEL,
     TOOL_CALL,
     Message,
+    asked_in,
     id_of,
     member,
     mentions_a_call,
@@ -94,7 +96,7 @@ class Conversation:
                 method = message.get("method")
                 if method == TOOL_CALL:
                     opened += self._open_call(message, run, protocol_version)
-                elif method == "notifications/cancelled":
+                elif method == CANCEL:
                     cancelled = self._open.get(id_of(member(message, "params", "requestId")), [])
                     self._give_up(cancelled[:1], CANCELLED)
                 elif method in _HANDSHAKES:
@@ -121,13 +123,7 @@ class Conversation:
         self, message: Message, run: str | None, protocol_version: str | None
     ) -> list[OpenCall]:
         params, request_id = message.get("params"), id_of(message.get("id"))
-        args = member(params, "arguments")
-        asked = entries.asked(
-            member(params, "name"),
-            args if isinstance(args, Oversize) else encode({} if args is None else args),
-            member(params, "inputResponses"),
-            member(params, "requestState"),
-        )
+        asked = asked_in(params)
         ticket = self._recorder.ticket(run, member(params, "_meta", RUN_KEY), asked)
         if ticket is None:
             return []

@@ -21,6 +21,7 @@ from bitexact_cli.mcp_proxy.conversation import (
     Unanswered,
 )
 from bitexact_cli.mcp_proxy.framing import EventStream, Frame, Gathering
+from bitexact_cli.mcp_proxy.messages import refusal
 from bitexact_cli.mcp_proxy.sessions import Sessions
 
 Headers = list[tuple[bytes, bytes]]
@@ -36,7 +37,6 @@ _HOP_BY_HOP = (
     "transfer-encoding",
     "upgrade",
 )
-_INTERNAL_ERROR = -32603
 _MAX_REDIRECTS = 3
 _KEEPS_THE_REQUEST = (HTTPStatus.TEMPORARY_REDIRECT, HTTPStatus.PERMANENT_REDIRECT)
 # From this revision on, closing a call's stream is how a client cancels it.
@@ -51,8 +51,7 @@ def passed_on(headers: Iterable[tuple[bytes, bytes]], left_out: Iterable[str]) -
 
 def error_reply(status: HTTPStatus, problem: str) -> JSONResponse:
     """In JSON-RPC's form, which clients show to their user."""
-    error = {"code": _INTERNAL_ERROR, "message": f"BitExact: {problem}"}
-    return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, status)
+    return JSONResponse(refusal(None, problem), status)
 
 
 class Exchange:

@@ -4,13 +4,17 @@ import json
 import re
 from typing import Any
 
-from bitexact._mcp.entries import RUN_KEY
+from bitexact._mcp import entries
+from bitexact._mcp.entries import RUN_KEY, Entry
+from bitexact._values import Oversize, encode
 from bitexact_cli.mcp_proxy.framing import Edges, Frame
 
 Message = dict[str, Any]
 
 TOOL_CALL = "tools/call"
+CANCEL = "notifications/cancelled"
 
+_INTERNAL_ERROR = -32603
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _MEMBER = rf"\s*{_STRING}\s*:\s*(?:{_STRING}|[-+.\w]{{1,64}})\s*"
 _START = re.compile(rf'\s*\{{((?:{_MEMBER},)*)\s*"(params|result|error)"\s*:(.*)', re.DOTALL)
@@ -38,6 +42,16 @@ def mentions_a_call(frame: Frame) -> bool:
     return f'"{TOOL_CALL}"'.encode() in text
 
 
+def asked_in(params: object) -> Entry:
+    args = member(params, "arguments")
+    return entries.asked(
+        member(params, "name"),
+        args if isinstance(args, Oversize) else encode({} if args is None else args),
+        member(params, "inputResponses"),
+        member(params, "requestState"),
+    )
+
+
 def id_of(value: object) -> str | int | float | None:
     """JSON-RPC tells 1 from "1", as a dict does. It has no id `true`, which a dict takes for 1."""
     return value if isinstance(value, str | int | float) and not isinstance(value, bool) else None
@@ -48,6 +62,11 @@ def member(value: object, *path: str) -> Any:
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value
+
+
+def refusal(request_id: object, problem: str) -> Message:
+    error = {"code": _INTERNAL_ERROR, "message": f"BitExact: {problem}"}
+    return {"jsonrpc": "2.0", "id": request_id, "error": error}
 
 
 def _outline(edges: Edges) -> list[Message] | None:

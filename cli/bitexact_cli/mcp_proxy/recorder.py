@@ -16,7 +16,7 @@ from bitexact._ids import is_run_id, is_run_ref, line_start, random_id
 from bitexact._journal.segments import FileSegment
 from bitexact._journal.wills import Wills
 from bitexact._mcp.entries import VIA_MCP_PROXY, Entry, proxied_head, proxied_where
-from bitexact._mcp.handover import BEGAN, ENDED, ENDED_UNHELD, Grant, Handed, handed_text
+from bitexact._mcp.handover import BEGAN, ENDED, ENDED_UNHELD, SERVED, Grant, Handed, handed_text
 from bitexact._settings import delivery_settings
 from bitexact._source import Source
 
@@ -56,11 +56,25 @@ class Recorder:
         self._granted = Target.named(grant.run) if grant else None
         # Anyone may reach a port, but only the run that started the proxy is on its stdio.
         self._by_default = self._granted if on_stdio else None
+        self._redirected: dict[str, str] = {}
         self._wills, self._wills_lock = Wills(delivery_settings().journal, VIA_MCP_PROXY), Lock()
+
+    def target(self, in_header: str | None, in_meta: object) -> Target | None:
+        name = in_header or self._run_id or in_meta
+        if name in (None, ""):
+            return self._by_default
+        if isinstance(name, str):
+            name = self._redirected.get(name, name)
+        if self._granted and name == self._granted.run:
+            return self._granted
+        return Target.named(name)
+
+    def redirect(self, run_id: str, to: str) -> None:
+        self._redirected[run_id] = to
 
     def ticket(self, in_header: str | None, in_meta: object, asked: Entry) -> Ticket | None:
         """Find a call's run. With none, the call is declared and is not followed further."""
-        target = self._target(in_header, in_meta)
+        target = self.target(in_header, in_meta)
         if target is None:
             is_named = in_header or in_meta not in (None, "")
             _refuse("invalid_run_id" if is_named else "run_context_lost")
@@ -87,12 +101,17 @@ class Recorder:
         with self._wills_lock:
             self._wills.revoke(ticket.will)
 
+    def served(self, asked: Entry) -> None:
+        """Tell the granting run of a call that a replay answered, so that it drops its copies."""
+        if self._granted:
+            self._hand_over(SERVED, Ticket(self._granted, proxied_where(asked)), asked)
+
     def declare_late_answer(self, ticket: Ticket) -> None:
         """The entry says that the call went unanswered, and yet the client was sent a result."""
         _declare(ticket.target, "answered_late", ticket.where)
 
     def declare_unreadable(self, in_header: str | None) -> None:
-        _declare(self._target(in_header, None), "unreadable", VIA_MCP_PROXY)
+        _declare(self.target(in_header, None), "unreadable", VIA_MCP_PROXY)
 
     @contextmanager
     def guard(self, about: Ticket | str | None) -> Iterator[None]:
@@ -101,7 +120,7 @@ class Recorder:
             yield
         except Exception as error:
             with suppress(Exception):
-                target = about.target if isinstance(about, Ticket) else self._target(about, None)
+                target = about.target if isinstance(about, Ticket) else self.target(about, None)
                 _declare(target, "unclassified", VIA_MCP_PROXY, type(error).__name__)
 
     def finish(self) -> None:
@@ -109,14 +128,6 @@ class Recorder:
         with self._wills_lock:
             self._wills.close()
         process.finish()
-
-    def _target(self, in_header: str | None, in_meta: object) -> Target | None:
-        name = in_header or self._run_id or in_meta
-        if name in (None, ""):
-            return self._by_default
-        if self._granted and name == self._granted.run:
-            return self._granted
-        return Target.named(name)
 
     def _hand_over(self, stage: str, ticket: Ticket, entry: Entry) -> int | None:
         """Return the run's answer, or None if it gave none."""
@@ -129,6 +140,18 @@ class Recorder:
                 return connection.getresponse().status
         except (OSError, HTTPException, ValueError):
             return None
+
+
+class NoRecorder(Recorder):
+    """For a replay, which follows no call and declares no gap."""
+
+    def ticket(self, in_header: str | None, in_meta: object, asked: Entry) -> None:
+        return None
+
+    @contextmanager
+    def guard(self, about: Ticket | str | None) -> Iterator[None]:
+        with suppress(Exception):
+            yield
 
 
 def _write(ticket: Ticket, entry: Entry) -> None:

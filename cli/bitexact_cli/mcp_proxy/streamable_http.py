@@ -11,11 +11,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from bitexact._run import RUN_HEADER
-from bitexact_cli.mcp_proxy import addresses
+from bitexact_cli.mcp_proxy import addresses, screened_http
 from bitexact_cli.mcp_proxy.conversation import Server
 from bitexact_cli.mcp_proxy.exchange import Exchange, error_reply, passed_on
 from bitexact_cli.mcp_proxy.framing import MAX_MESSAGE_BYTES
 from bitexact_cli.mcp_proxy.recorder import Recorder
+from bitexact_cli.mcp_proxy.screen import Screen
 from bitexact_cli.mcp_proxy.sessions import Sessions
 from bitexact_runtime.http import serving
 
@@ -25,7 +26,11 @@ _NOT_FOR_UPSTREAM = ("accept-encoding", "content-length", "expect", "host", RUN_
 
 @asynccontextmanager
 async def proxying(
-    listener: socket.socket, upstream: httpx.URL, allowed_hosts: Collection[str], recorder: Recorder
+    listener: socket.socket,
+    upstream: httpx.URL,
+    allowed_hosts: Collection[str],
+    recorder: Recorder,
+    screen: Screen | None = None,
 ) -> AsyncIterator[None]:
     sessions = Sessions(recorder, Server(upstream.host, "streamable-http"))
     limits = httpx.Limits(max_connections=None)  # Each standing stream keeps one.
@@ -36,7 +41,7 @@ async def proxying(
         limits=limits,
         transport=httpx.AsyncHTTPTransport(limits=limits) if is_direct else None,
     )
-    app = _Proxy(client, upstream, allowed_hosts, sessions, recorder)
+    app = _Proxy(client, upstream, allowed_hosts, sessions, recorder, screen)
     async with client, serving(app, listener, as_proxy=True):
         try:
             yield
@@ -56,12 +61,14 @@ class _Proxy:
         allowed_hosts: Collection[str],
         sessions: Sessions,
         recorder: Recorder,
+        screen: Screen | None,
     ) -> None:
         self._client = client
         self._upstream = upstream
         self._allowed_hosts = allowed_hosts
         self._sessions = sessions
         self._recorder = recorder
+        self._screen = screen
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -73,12 +80,36 @@ class _Proxy:
             return
         except ClientDisconnect:
             return
-        headers = request.headers
+        if self._screen and onward.content:
+            await self._sift(self._screen, request, onward, send)
+        else:
+            await self._pass_on(request, onward, send)
+
+    async def _sift(
+        self, screen: Screen, request: Request, whole: httpx.Request, send: Send
+    ) -> None:
+        if _is_compressed(request):
+            screened = await asyncio.to_thread(screen.refuse_compressed)
+        else:
+            beside = request.headers.get(RUN_HEADER), request.headers.get("mcp-session-id")
+            screened = await asyncio.to_thread(screen.sift, whole.content, *beside)
+        ours = screen, screened, self._sessions.stopped, request.receive, send
+        if not screened.onward:
+            await screened_http.answer(*ours)
+        elif screened.answers or screened.held:
+            joined = screened_http.Joined(*ours)
+            await self._pass_on(request, self._onward(request, screened.onward), joined.send)
+            await joined.finish()
+        else:
+            await self._pass_on(request, self._onward(request, screened.onward), send)
+
+    async def _pass_on(self, request: Request, onward: httpx.Request, send: Send) -> None:
+        headers, receive = request.headers, request.receive
         run = headers.get(RUN_HEADER)
         session_id, resuming = headers.get("mcp-session-id"), "last-event-id" in headers
         with self._sessions.using(session_id, resuming=resuming) as conversation:
             calls = []
-            if onward.content and headers.get("content-encoding", "identity") != "identity":
+            if onward.content and _is_compressed(request):
                 with self._recorder.guard(run):
                     self._recorder.declare_unreadable(run)
             elif onward.content:
@@ -112,6 +143,10 @@ class _Proxy:
         return httpx.Request(
             request.method, url, headers=headers, content=body, extensions=timeouts
         )
+
+
+def _is_compressed(request: Request) -> bool:
+    return request.headers.get("content-encoding", "identity") != "identity"
 
 
 async def _body_of(request: Request) -> bytes:

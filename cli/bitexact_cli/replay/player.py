@@ -14,7 +14,15 @@ from bitexact_cli.replay.callboard import Callboard
 from bitexact_cli.replay.outcome import Cause, Finding, Outcome
 from bitexact_cli.replay.record import Record, Step, step_of
 from bitexact_cli.replay.requests import Reader, Request
-from bitexact_cli.replay.script import Cue, cue_of, cues_of, is_mcp, kind_of, mcp_cues_of, only_reported
+from bitexact_cli.replay.script import (
+    Cue,
+    cue_of,
+    cues_of,
+    is_mcp,
+    kind_of,
+    mcp_cues_of,
+    only_reported,
+)
 from bitexact_protocol import kinds
 
 Answer = Mapping[str, Any]
@@ -99,7 +107,10 @@ class Player:
         if cue is None:
             # An MCP proxy may have been given the parent's id, and must record into the child.
             names_the_parent = self.child_id and call.get("run") == self.record.run_id
-            return {**self._unmatched(request), **({"run": self.child_id} if names_the_parent else {})}
+            return {
+                **self._unmatched(request),
+                **({"run": self.child_id} if names_the_parent else {}),
+            }
         if cue.obstacle:
             return self.unserved(self._places[cue], cue.obstacle)
         fields = {name: held for name, held in cue.step.fields.items() if name != "request"}

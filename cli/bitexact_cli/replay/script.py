@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from bitexact._mcp.entries import VIA_MCP_PROXY
+from bitexact._replay.mcp_answers import RESULT_CLASSES
 from bitexact._sightings import MODEL, TOOL
 from bitexact_cli.replay.record import NOT_RECORDED, Step
 from bitexact_cli.replay.requests import Reader, Request
@@ -13,7 +14,6 @@ from bitexact_protocol.header import OBSERVED
 
 _ASKED_WITH = {MODEL: ("url", "request"), TOOL: ("args",)}
 _ANSWERED_WITH = ("response", "result", "result_types", "returned", "returned_types", "error")
-_MCP_CLASSES = ("CallToolResult", "InputRequiredResult")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,9 @@ def kind_of(step: Step) -> str | None:
 def is_mcp(step: Step) -> bool:
     error = step.fields.get("error")
     is_json_rpc = isinstance(error, dict) and "code" in error
-    return step.via == VIA_MCP_PROXY or step.meta.get("result_class") in _MCP_CLASSES or is_json_rpc
+    return (
+        step.via == VIA_MCP_PROXY or step.meta.get("result_class") in RESULT_CLASSES or is_json_rpc
+    )
 
 
 def outside_tools(steps: Sequence[Step]) -> list[Step]:
@@ -66,6 +68,18 @@ def cues_of(steps: Sequence[Step], reader: Reader) -> list[Cue]:
         for step in outside_tools(steps)
         if kind_of(step)
     ]
+
+
+def mcp_cues_of(steps: Sequence[Step], reader: Reader) -> list[Cue]:
+    """A proxy that had no grant left its entry beside the wrapper's, and the call comes once."""
+    cues = [cue_of(step, reader) for step in steps if kind_of(step) == TOOL]
+    proxied = {cue.request.key for cue in cues if cue.request and cue.step.via == VIA_MCP_PROXY}
+
+    def is_due(cue: Cue) -> bool:
+        is_a_copy = cue.request is not None and cue.request.key in proxied
+        return cue.step.via == VIA_MCP_PROXY or (is_mcp(cue.step) and not is_a_copy)
+
+    return [replace(cue, is_optional=not is_due(cue)) for cue in cues]
 
 
 def cue_of(step: Step, reader: Reader, *, is_optional: bool = False) -> Cue:

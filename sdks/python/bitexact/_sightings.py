@@ -15,7 +15,8 @@ from typing import NamedTuple
 MODEL = "model"
 TOOL = "tool"
 
-REPORT, WRAPPER, PROXY = range(3)
+# SESSION is a wrapped MCP session's call inside a recorded function, which may only forward to it.
+REPORT, WRAPPER, SESSION, PROXY = range(4)
 
 _REMEMBERED = 4096
 _MAX_ARGS_BYTES = 2048
@@ -58,13 +59,13 @@ class Sightings:
     def __init__(self) -> None:
         self.tools: deque[Sighting] = deque(maxlen=_REMEMBERED)
         self.models: deque[Sighting] = deque(maxlen=_REMEMBERED)
-        # Spares the wrappers a search, in the many runs that no MCP proxy writes to.
+        # Spares the wrappers a search, in the many runs in which nothing outranks them.
         self.has_proxied_tools = False
 
     def saw_tool(self, rank: int, started_ns: int, name: str, args: object) -> None:
         """Note a call that is on the record. `args` is the JSON text of its arguments."""
         self.tools.append(Sighting(rank, started_ns, name, args))
-        if rank == PROXY:
+        if rank > WRAPPER:
             self.has_proxied_tools = True
 
     def saw_model_call(self, started_ns: int) -> Sighting:

@@ -14,7 +14,7 @@ from bitexact._guard import guarded, reject
 from bitexact._mcp.entries import RUN_KEY, VIA_MCP_PROXY
 from bitexact._mcp.session import WHERE, RecordedSession
 from bitexact._run import Run
-from bitexact._settings import delivery_settings
+from bitexact._settings import REPLAY_VARIABLE, current_player, delivery_settings
 
 __all__ = ["client_meta", "proxy_env", "wrap_session"]
 
@@ -47,6 +47,7 @@ def proxy_env() -> dict[str, str]:
 
     It holds the run's grant, with which anyone can add observed tool calls to the run. Outside a
     run it has none, and only tells the proxy where this process keeps and sends its events.
+    In a replay it also has the proxy serve its calls from the record.
     """
     settings = delivery_settings()
     env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
@@ -54,6 +55,8 @@ def proxy_env() -> dict[str, str]:
     env["BITEXACT_HOME"] = settings.home
     env["BITEXACT_JOURNAL"] = settings.journal or "off"
     scope = ACTIVE.get()
+    if player := scope[0].player if scope else current_player():
+        env[REPLAY_VARIABLE] = player.address
     if scope and scope[0].opened:
         with guarded(scope[0], "proxy_env", VIA_MCP_PROXY):
             from bitexact._mcp.granted import grant_for

@@ -13,7 +13,7 @@ from bitexact import _events as events
 from bitexact._errors import CaptureGap
 from bitexact._guard import guarded
 from bitexact._mcp.entries import VIA_MCP_PROXY, Entry, proxied_head, proxied_where
-from bitexact._mcp.handover import BEGAN, ENDED, Grant, Handed, read_handed
+from bitexact._mcp.handover import BEGAN, ENDED, SERVED, Grant, Handed, read_handed
 from bitexact._models.endpoint import base_url_for
 from bitexact._models.relay import MCP_CALLS_PATH
 from bitexact._recording import Recording
@@ -39,7 +39,7 @@ def take_call(recording: Recording, body: bytes) -> int:
         return HTTPStatus.BAD_REQUEST
     if not hmac.compare_digest(handed.secret.encode(), _secret_of(recording).encode()):
         return HTTPStatus.FORBIDDEN
-    take = _hold if handed.stage == BEGAN else _finish
+    take = {BEGAN: _hold, SERVED: _note}.get(handed.stage, _finish)
     try:
         with guarded(recording, proxied_where(handed.entry), VIA_MCP_PROXY):
             return take(recording, handed)
@@ -58,6 +58,10 @@ def _hold(recording: Recording, handed: Handed) -> int:
     if len(recording.unfinished) >= _MAX_IN_PROGRESS:
         return HTTPStatus.TOO_MANY_REQUESTS
     recording.unfinished[VIA_MCP_PROXY, handed.key] = partial(_cut_short, recording, handed.entry)
+    return _note(recording, handed)
+
+
+def _note(recording: Recording, handed: Handed) -> int:
     _sight(recording, handed.entry, time_ns())
     return HTTPStatus.OK
 

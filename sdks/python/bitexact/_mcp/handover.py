@@ -23,6 +23,8 @@ GRANT_VARIABLE = "BITEXACT_RUN_GRANT"
 
 # A call is handed over as it begins and as it ends. `ENDED_UNHELD`: the run did not take the first.
 BEGAN, ENDED, ENDED_UNHELD = "began", "ended", "ended_unheld"
+# A replay answered the call. It gets no entry, and nor do the copies of it.
+SERVED = "served"
 
 _MAX_INTEGER = 2**53 - 1
 
@@ -89,7 +91,7 @@ def read_handed(text: bytes) -> Handed:
     if not (
         is_label(handed.secret)
         and is_label(handed.key)
-        and handed.stage in (BEGAN, ENDED, ENDED_UNHELD)
+        and handed.stage in (BEGAN, ENDED, ENDED_UNHELD, SERVED)
         and "tool" in meta
         and "args" in entry.fields
     ):

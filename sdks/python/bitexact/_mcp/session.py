@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 from time import perf_counter_ns, time_ns
 from typing import Any
 
 from bitexact import _events as events
-from bitexact._context import Scope
+from bitexact._context import ACTIVE, OPEN, Scope
 from bitexact._describe import message_of
 from bitexact._guard import contain, find_scope
 from bitexact._mcp import entries
 from bitexact._mcp.entries import Entry
-from bitexact._sightings import PROXY, TOOL, WRAPPER, Call, Sighting
+from bitexact._settings import current_player
+from bitexact._sightings import SESSION, TOOL, WRAPPER, Call
 from bitexact._values import encode
 from bitexact._watched_call import NO_RESULT, WatchedCall
 from bitexact._wrapping import wrap
 
 WHERE = "wrap_session"
+
+_POSITIONAL = ("name", "arguments", "read_timeout_seconds")
 
 
 class RecordedSession:
@@ -35,7 +39,7 @@ class RecordedSession:
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.__wrapped__, name)
-        return wrap(found, _begin) if name == "call_tool" else found
+        return wrap(found, partial(_begin, self.__wrapped__)) if name == "call_tool" else found
 
     def __setattr__(self, name: str, value: object) -> None:
         setattr(self.__wrapped__, name, value)
@@ -60,27 +64,36 @@ class RecordedSession:
         return await self.__wrapped__.__aexit__(*exception)
 
 
-def _begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _SessionCall | None:
-    given = {**dict(zip(("name", "arguments"), args, strict=False)), **kwargs}
+def _begin(session: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> SessionCall | None:
+    given = {**dict(zip(_POSITIONAL, args, strict=False)), **kwargs}
     tool = given.get("name")
     where = f"{WHERE}:{tool}" if isinstance(tool, str) else WHERE
+    active = ACTIVE.get()
+    if not (active and active[0].opened) and (player := current_player()):
+        player.check_stray(where, beside_a_run=bool(OPEN))
     scope = find_scope(where)
     if scope is None:
         return None
+    if scope[0].player:  # With no guard, since a failure must not let the call reach the server.
+        from bitexact._replay.mcp_session import ReplayedSessionCall
+
+        return ReplayedSessionCall(scope, where, _asked(given), session, given)
     try:
-        arguments = given.get("arguments")
-        responses = given.get("input_responses")
-        if isinstance(responses, dict):
-            responses = {name: _wire_form(response) for name, response in responses.items()}
-        text = encode({} if arguments is None else arguments)
-        asked = entries.asked(tool, text, responses, given.get("request_state"))
-        return _SessionCall(scope, where, asked)
+        return SessionCall(scope, where, _asked(given))
     except Exception as error:
         contain(error, scope[0], where)
         return None
 
 
-class _SessionCall(WatchedCall):
+def _asked(given: dict[str, Any]) -> Entry:
+    arguments, responses = given.get("arguments"), given.get("input_responses")
+    if isinstance(responses, dict):
+        responses = {name: _wire_form(response) for name, response in responses.items()}
+    text = encode({} if arguments is None else arguments)
+    return entries.asked(given.get("name"), text, responses, given.get("request_state"))
+
+
+class SessionCall(WatchedCall):
     __slots__ = ("_asked", "_frame", "_since_ns")
 
     def __init__(self, scope: Scope, where: str, asked: Entry) -> None:
@@ -98,7 +111,7 @@ class _SessionCall(WatchedCall):
         args = self._asked.fields["args"]
         plain_args = json.loads(args) if isinstance(args, bytes) else None
         call = Call(TOOL, self._since_ns, names=(self._asked.sighted_as,), args=plain_args)
-        if self._recording.sightings.cancels(call, WHERE, WRAPPER):
+        if self._recording.sightings.cancels(call, WHERE, SESSION):
             return
         entry = self._asked.plus(_outcome(result, error)).plus(duration)
         head = events.head(
@@ -107,19 +120,12 @@ class _SessionCall(WatchedCall):
         try:
             self._recording.record(head, entry.fields, self._where)
         finally:  # Strict mode raises for an oversize value after the entry is written.
-            self._note_sighting(call._replace(args=None))
+            self._note_sighting(self._since_ns)
 
-    def _note_sighting(self, call: Call) -> None:
-        sightings, name, args = self._recording.sightings, call.names[0], self._asked.fields["args"]
-        if self._within is None:
-            sightings.saw_tool(WRAPPER, self._since_ns, name, args)
-            return
-        # A recorded function that only forwards here yields to this entry, as it would to a
-        # proxy's. Other calls of a wrapped session must not, so their claim is taken already.
-        sighting = Sighting(PROXY, self._since_ns, name, args)
-        sighting.claimants[WHERE] = call
-        sightings.tools.append(sighting)
-        sightings.has_proxied_tools = True
+    def _note_sighting(self, since_ns: int) -> None:
+        rank = WRAPPER if self._within is None else SESSION
+        name, args = self._asked.sighted_as, self._asked.fields["args"]
+        self._recording.sightings.saw_tool(rank, since_ns, name, args)
 
 
 def _outcome(result: object, error: BaseException | None) -> Entry:

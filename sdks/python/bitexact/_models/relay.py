@@ -103,20 +103,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve(self, reply: Reply) -> None:
         """Answer from the record, and break off where the upstream or the client did."""
+        from bitexact._replay.wire import framed
+
+        reply = framed(reply)
         if reply.status is not None:
             self.send_response_only(reply.status)
-            # A body that broke off is said to be longer than it is, so that its end is an error.
-            length = len(reply.body) + bool(reply.break_off)
-            for name, value in (*reply.headers, ("Content-Length", str(length))):
+            for name, value in reply.headers:
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(reply.body)
         if reply.break_off:
             self.close_connection = True
-            if reply.patience_s:
-                readable([self.connection], reply.patience_s)
-            elif reply.status is None:
-                self._answer_error(502, f"cannot reach the upstream ({reply.break_off[0]})")
+            readable([self.connection], reply.patience_s)
 
     def _forward(self, call: ModelCall, route: Route, headers: Headers, body: bytes) -> None:
         exchange = None

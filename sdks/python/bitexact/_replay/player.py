@@ -49,6 +49,8 @@ class Live(NamedTuple):
     """The call is to be made, and to this model if one is named."""
 
     model: str | None = None
+    # The run to record it in, if that is not the one that the call named.
+    run: str | None = None
 
 
 class Player:
@@ -91,7 +93,7 @@ class Player:
         if "refused" in answer:
             raise ReplayError(answer["refused"])
         if "live" in answer:
-            return Live(answer.get("model"))
+            return Live(answer.get("model"), answer.get("run"))
         return Served(*(answer[name] for name in Served._fields))
 
     def _post(self, route: str, body: bytes) -> Mapping[str, Any]:

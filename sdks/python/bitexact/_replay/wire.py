@@ -1,0 +1,16 @@
+"""A recorded model call as an HTTP server sends it, for the relay and `serve --replay`. No I/O."""
+
+from __future__ import annotations
+
+from bitexact._models.forwarding import error_body
+from bitexact._replay.models import Reply
+
+
+def framed(reply: Reply) -> Reply:
+    """Send this if it has a status. With `break_off`, wait its patience and then hang up."""
+    if reply.status is None and reply.break_off and not reply.patience_s:
+        body = error_body(f"cannot reach the upstream ({reply.break_off[0]})")
+        reply = Reply(502, [("content-type", "application/json")], body)
+    # A body that broke off is said to be longer than it is, so that its end is an error.
+    length = len(reply.body) + bool(reply.break_off)
+    return reply._replace(headers=[*reply.headers, ("content-length", str(length))])
