@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from bitexact import _events as events
 from bitexact._describe import message_of
 from bitexact._limits import MAX_FIELD_BYTES
-from bitexact._models import credentials, providers, usage
+from bitexact._models import credentials, providers, refusals, usage
 from bitexact._models.sigv4 import Headers
 from bitexact._values import UNMEASURED, Encoded, Oversize, Spill, encode
 
@@ -127,6 +127,7 @@ class Observation:
             "method": events.label(self._method),
             "http_status": self._http_status,
             "content_type": events.label(self.content_type) if self.content_type else None,
+            **(refusals.as_meta(self._response_headers) if is_refusal else {}),
             **usage.tokens_in_headers(self._response_headers),
             **reading.tokens,
             "duration_us": ending.duration_us,

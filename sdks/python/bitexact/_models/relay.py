@@ -103,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve(self, reply: Reply) -> None:
         """Answer from the record, and break off where the upstream or the client did."""
-        from bitexact._replay.wire import framed
+        from bitexact._replay.wire import CHUNKED, framed
 
         reply = framed(reply)
         if reply.status is not None:
@@ -111,7 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in reply.headers:
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(reply.body)
+            self.wfile.write(_as_chunk(reply.body) if CHUNKED in reply.headers else reply.body)
         if reply.break_off:
             self.close_connection = True
             readable([self.connection], reply.patience_s)
@@ -164,7 +164,7 @@ class _Handler(BaseHTTPRequestHandler):
                 call.received(chunk)
             if response.length == 0:
                 return chunk
-            self._write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if chunked else chunk)
+            self._write(_as_chunk(chunk) if chunked else chunk)
         if response.length:
             raise IncompleteRead(b"", response.length)
         return b"0\r\n\r\n" if chunked else b""
@@ -218,6 +218,11 @@ def _outgoing(method: str, route: Route, headers: Headers, body: bytes) -> Heade
     # A client that is not found here is in another process, such as a child.
     keys = aws.keys_of_the_client(old.access_key) or aws.keys_of_this_process()
     return sigv4.signed_again(method, route.url, sent, body, old, keys) if keys else sent
+
+
+def _as_chunk(content: bytes) -> bytes:
+    """An empty chunk would end the body."""
+    return b"%x\r\n%b\r\n" % (len(content), content) if content else b""
 
 
 def _response_head(response: HTTPResponse, headers: Headers, chunked: bool) -> bytes:

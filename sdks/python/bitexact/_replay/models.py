@@ -13,7 +13,7 @@ from bitexact import _secrets
 from bitexact._errors import ReplayError
 from bitexact._events import label
 from bitexact._json import dump
-from bitexact._models import forwarding, providers
+from bitexact._models import forwarding, providers, refusals
 from bitexact._models.observation import ABANDONED, ERROR, Observation
 from bitexact._models.sigv4 import Headers
 from bitexact._recording import Recording
@@ -99,8 +99,7 @@ def _reply_of(served: Served, cannot_serve: Callable[[Served, str], ReplayError]
             raise NotRebuilt
     except (NotRebuilt, UnicodeError):
         raise cannot_serve(served, "its response is not an HTTP response") from None
-    # The record has the retry, if there was one, so there is nothing to wait for.
-    headers = [("retry-after-ms", "1")] if (status or 0) >= 400 else []
+    headers = list(refusals.as_headers(meta)) if (status or 0) >= 400 else []
     if content_type := meta.get("content_type"):
         headers.append(
             ("content-type", label(str(content_type)).encode("ascii", "replace").decode())
