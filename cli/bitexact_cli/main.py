@@ -20,6 +20,7 @@ from bitexact_cli.commands import (
     mcp_proxy,
     model_proxy,
     otel,
+    regress,
     replay,
     runs,
     serve,
@@ -54,6 +55,7 @@ app.command()(evidence.export)
 app.command()(otel.otel_export)
 app.command()(lint.lint)
 app.command()(replay.replay)
+app.command(cls=regress.WithAgent)(regress.regress)
 app.command()(replay.fork)
 app.command()(replay.diff)
 app.command()(runs.seal)

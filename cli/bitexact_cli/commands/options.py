@@ -28,6 +28,36 @@ HostKeys = Annotated[
 ]
 AllowGaps = Annotated[bool, typer.Option("--allow-gaps", help="Exit 0 in place of 3.")]
 
+# What selects runs in the store.
+Subject = Annotated[str | None, typer.Option(help="The business key, workflow_instance.")]
+Principal = Annotated[str | None, typer.Option(help="Whom the agent acted as.")]
+OnBehalfOf = Annotated[str | None, typer.Option(help="Whom it acted for.")]
+Find = Annotated[str | None, typer.Option(help="Part of a run id, identity, model or head hash.")]
+Workflow = Annotated[str | None, typer.Option(help="The workflow's name.")]
+Version = Annotated[str | None, typer.Option(help="The workflow's version.")]
+Environment = Annotated[str | None, typer.Option(help="Where it ran, such as production.")]
+Since = Annotated[str | None, typer.Option(help="An ISO 8601 date or time, in UTC.")]
+Until = Annotated[str | None, typer.Option(help="Likewise. A date includes its day.")]
+RUNS_BY_DEFAULT = 100
+
+_FILTERS = (
+    "principal",
+    "on_behalf_of",
+    "find",
+    "workflow",
+    "version",
+    "environment",
+    "since",
+    "until",
+)
+
+
+def run_filters(context: typer.Context) -> dict[str, str]:
+    """Those of the options above that a command was given, as the API names them."""
+    filters = {name: context.params[name] for name in _FILTERS}
+    filters["workflow_instance"] = context.params["subject"]
+    return {name: value for name, value in filters.items() if value is not None}
+
 
 def group(help_: str) -> typer.Typer:
     return typer.Typer(help=help_, no_args_is_help=True, rich_markup_mode=None)

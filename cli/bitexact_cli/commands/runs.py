@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from bitexact_cli.chain_view import print_entries, print_entries_json
+from bitexact_cli.commands import options
 from bitexact_cli.commands.options import By, Full, Json, Reason, RunName
 from bitexact_cli.output import counted, note, print_json, print_table, say, short_time
 
@@ -25,46 +26,34 @@ _DETAILS = (
 
 
 def list_runs(
-    subject: Annotated[
-        str | None, typer.Option(help="The business key, workflow_instance.")
-    ] = None,
-    principal: Annotated[str | None, typer.Option(help="Whom the agent acted as.")] = None,
-    on_behalf_of: Annotated[str | None, typer.Option(help="Whom it acted for.")] = None,
-    find: Annotated[
-        str | None, typer.Option(help="Part of a run id, identity, model or head hash.")
-    ] = None,
-    workflow: str | None = None,
-    version: str | None = None,
-    environment: str | None = None,
-    since: Annotated[str | None, typer.Option(help="An ISO 8601 date or time, in UTC.")] = None,
-    until: Annotated[str | None, typer.Option(help="Likewise. A date includes its day.")] = None,
-    limit: Annotated[int, typer.Option(min=0, help="At most this many; 0 for all.")] = 100,
+    context: typer.Context,
+    subject: options.Subject = None,
+    principal: options.Principal = None,
+    on_behalf_of: options.OnBehalfOf = None,
+    find: options.Find = None,
+    workflow: options.Workflow = None,
+    version: options.Version = None,
+    environment: options.Environment = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    limit: Annotated[
+        int, typer.Option(min=0, help="At most this many; 0 for all.")
+    ] = options.RUNS_BY_DEFAULT,
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
     from bitexact_cli.api import connect
 
-    params = {
-        "workflow_instance": subject,
-        "principal": principal,
-        "on_behalf_of": on_behalf_of,
-        "find": find,
-        "workflow": workflow,
-        "version": version,
-        "environment": environment,
-        "since": since,
-        "until": until,
-    }
+    filters = options.run_filters(context)
     with connect() as api:
-        runs, complete = api.collect("runs", params, "runs", limit)
+        runs, complete = api.collect("runs", filters, "runs", limit)
     if as_json:
         print_json({"runs": runs, "complete": complete})
     elif runs:
         heading = ["RUN", "OPENED", "WORKFLOW", "SUBJECT", "ENTRIES", "STATE"]
         print_table([*heading, "MATCHED"] if find else heading, [_row(r, bool(find)) for r in runs])
     else:
-        filtered = any(value is not None for value in params.values())
-        note("no runs match" if filtered else "no runs yet; `bitexact demo` makes one")
+        note("no runs match" if filters else "no runs yet; `bitexact demo` makes one")
     if not complete:
         note(f"these are the newest {limit}; --limit 0 lists all")
 

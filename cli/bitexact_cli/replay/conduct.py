@@ -10,6 +10,8 @@ from bitexact_cli.replay.record import Step
 from bitexact_cli.replay.script import outside_tools
 from bitexact_protocol import kinds
 
+_FLAG = "output_flags."
+
 
 def checks_in(steps: Sequence[Step]) -> dict[str, list[Step]]:
     by_name = defaultdict(list)
@@ -57,13 +59,20 @@ def changed_decisions(recorded: Sequence[Step], heard: Sequence[Step]) -> Iterat
     before, after = decisions_in(recorded), decisions_in(heard)
     for old, new in zip(before, after, strict=False):
         comparable = {name: held for name, held in decided(new).items() if name not in old.withheld}
-        if changes := between(decided(old), comparable):
+        if changes := between(_as_given(decided(old)), _as_given(comparable)):
             yield Finding(Cause.CHANGED_DECISION, "the decision is another", old, changes)
     if len(before) > len(after):
         yield Finding(Cause.CHANGED_DECISION, "the decision was not made", before[len(after)])
     elif len(after) > len(before):
-        changes = between({}, decided(after[len(before)]))
+        changes = between(_as_given({}), _as_given(decided(after[len(before)])))
         yield Finding(Cause.CHANGED_DECISION, "a decision is not on the record", None, changes)
+
+
+def _as_given(fields: dict[str, Any]) -> dict[str, Any]:
+    """Each flag is a field of its own, whose dotted name a path would have to quote."""
+    flags = {name.removeprefix(_FLAG): v for name, v in fields.items() if name.startswith(_FLAG)}
+    others = {name: held for name, held in fields.items() if not name.startswith(_FLAG)}
+    return {"output_flags": flags, **others}
 
 
 def changed_ending(recorded: Sequence[Step], heard: Sequence[Step]) -> Iterator[Finding]:
