@@ -48,7 +48,7 @@ def started(command, env=None, **options):
 
 
 @contextmanager
-def http_proxy(upstream, *options, env=None):
+def http_proxy(upstream, *options, env=None, says=None, expect=0):
     """Yield the process, with its address as `url`. It has shipped its events when this ends."""
     command = [*PROXY, "--listen", "0", "--upstream", upstream, *options]
     with started(command, env, stderr=subprocess.PIPE, text=True) as process:
@@ -56,5 +56,5 @@ def http_proxy(upstream, *options, env=None):
         yield process
         process.terminate()
         process.said = process.communicate(timeout=LIMIT_S)[1]
-        assert process.returncode == 0, process.said
-        assert process.said == ""
+        assert process.returncode == expect, process.said
+        assert says in process.said if says else process.said == ""
