@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from bitexact._limits import MAX_FIELD_BYTES
 from bitexact._models.forwarding import find_route
@@ -15,7 +16,7 @@ from bitexact._replay.wire import framed
 from bitexact_cli.replay.player import Player
 from bitexact_cli.replay.server import serving as serving_player
 from bitexact_collector.proxy.caller import Caller
-from bitexact_collector.proxy.service import ModelProxy
+from bitexact_collector.proxy.service import refusal_of
 from bitexact_runtime.http import serving
 
 
@@ -30,15 +31,18 @@ async def replaying(listener: socket.socket, player: Player) -> AsyncIterator[No
                 app.stopped.set_result(None)
 
 
-class _Replayer(ModelProxy):
-    """It admits whom the proxy admits, and has no upstream and no journal."""
+class _Replayer:
+    """An ASGI application. It admits whom the proxy admits, and has no upstream and no journal."""
 
     def __init__(self, player: PlayerClient) -> None:
         self.stopped: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._player = player
-        self._calls = set()
 
-    async def _pass_on(self, caller: Caller) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        caller = Caller(scope, receive, send)
+        if refusal := refusal_of(caller):
+            await caller.refuse(*refusal)
+            return
         url = find_route(caller.target, caller.headers, None).url
         with suppress(ClientDisconnect):
             call = caller.method, url, caller.headers, await _body_of(caller)

@@ -38,10 +38,8 @@ class ModelProxy:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = Caller(scope, receive, send)
-        if any(name in _FROM_A_PAGE for name, _ in caller.headers):
-            await caller.refuse(403, "web pages may not use the proxy")
-        elif caller.method not in _METHODS or not caller.target.startswith("/"):
-            await caller.refuse(405, "this is no tunnel; set the client's base URL to the proxy")
+        if refusal := refusal_of(caller):
+            await caller.refuse(*refusal)
         else:
             recorded = asyncio.get_running_loop().create_future()
             self._calls.add(recorded)
@@ -67,6 +65,14 @@ class ModelProxy:
         finally:
             if call:
                 await call.finish(passage.seen, passage.ending)
+
+
+def refusal_of(caller: Caller) -> tuple[int, str] | None:
+    if any(name in _FROM_A_PAGE for name, _ in caller.headers):
+        return 403, "web pages may not use the proxy"
+    if caller.method not in _METHODS or not caller.target.startswith("/"):
+        return 405, "this is no tunnel; set the client's base URL to the proxy"
+    return None
 
 
 def check_upstreams(upstream: str | None, own_port: int) -> None:
