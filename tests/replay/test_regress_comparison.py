@@ -20,10 +20,11 @@ from bitexact_cli.regress.agents import Agents
 from bitexact_cli.regress.answers import answer_in
 from bitexact_cli.regress.batch import replay_all
 from bitexact_cli.regress.junit import junit_xml
-from bitexact_cli.regress.page import report_page, verdict
+from bitexact_cli.regress.page import report_page
 from bitexact_cli.regress.results import Result, Summary
 from bitexact_cli.regress.selection import Source
 from bitexact_cli.regress.text import summary_lines
+from bitexact_cli.regress.verdict import verdict
 from bitexact_cli.replay.outcome import Cause, Finding, Status
 from bitexact_cli.replay.player import Player, Terms
 from bitexact_cli.replay.record import Step

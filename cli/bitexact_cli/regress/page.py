@@ -8,9 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bitexact_cli.output import counted, printable
-from bitexact_cli.regress.comparison import Aspect
 from bitexact_cli.regress.results import Summary, in_words
 from bitexact_cli.regress.usage import side_by_side
+from bitexact_cli.regress.verdict import verdict
 from bitexact_cli.replay.outcome import Cause, Finding, Status
 
 _HEADINGS = {
@@ -72,38 +72,6 @@ def report_page(summary: Summary, made_at: datetime) -> bytes:
         release=version("bitexact-platform"),
     )
     return page.encode()
-
-
-def verdict(summary: Summary) -> list[str]:
-    """The headline, and then all that qualifies it."""
-    model, comparisons = summary.terms.live_model, summary.comparisons
-    changed, compared = summary.counts[Status.DIVERGED], counted(len(comparisons), "run")
-    if not comparisons:
-        said = [f"No run could be compared, so this report says nothing about {model}."]
-    elif changed:
-        said = [
-            f"With {model}, the agent behaved differently in {changed:,} of {compared} compared."
-        ]
-    else:
-        said = [f"With {model}, no change of behaviour was found in the {compared} compared."]
-    if decided := sum(each.decision == Aspect.CHANGED for each in comparisons):
-        said.append(f"The recorded decision changed in {counted(decided, 'run')}.")
-    if unreached := sum(each.decision == Aspect.NOT_REACHED for each in comparisons):
-        said.append(f"{counted(unreached, 'run')} stopped before a decision could be compared.")
-    if withheld := sum(each.decision == Aspect.WITHHELD for each in comparisons):
-        said.append(f"The record withholds values of the decision in {counted(withheld, 'run')}.")
-    if undecided := sum(each.decision == Aspect.NONE for each in comparisons):
-        said.append(
-            f"{counted(undecided, 'run')} recorded no decision, so only reading the answers can "
-            "tell whether the conclusion changed."
-        )
-    if comparisons and (uncompared := len(summary.results) - len(comparisons)):
-        said.append(f"{counted(uncompared, 'more run')} could not be compared.")
-    if summary.not_intact:
-        said.append(f"{counted(summary.not_intact, 'record')} failed verification.")
-    if summary.cut:
-        said.append(f"A limit cut the selection: {summary.cut}.")
-    return said
 
 
 def _particulars(finding: Finding) -> str:

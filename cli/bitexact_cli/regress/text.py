@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from bitexact_cli.output import counted
 from bitexact_cli.regress.results import Group, Result, Summary, in_words, tally
+from bitexact_cli.regress.verdict import verdict
 from bitexact_cli.replay.outcome import Cause
 from bitexact_cli.replay.report import lines_of
 
@@ -14,7 +15,7 @@ _OUTPUT_LINES = 6
 # Each of these runs has a fault of its own, and is named with it.
 _NAMED_ONE_BY_ONE = (Cause.NOT_INTACT, Cause.UNREADABLE)
 # The finding says all, and the agent's traceback would only repeat it.
-_NEEDS_NO_OUTPUT = (Cause.MODEL_FAILED, Cause.UNSERVABLE)
+_ONE_LINE_OF_OUTPUT = (Cause.CHANGED_CALL, Cause.EXTRA_CALL, Cause.MODEL_FAILED, Cause.UNSERVABLE)
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
@@ -34,6 +35,8 @@ def summary_lines(summary: Summary) -> Iterator[str]:
         yield f"note, for {counted(unpinned, 'run')}: the signer is not pinned"
     if summary.cut:
         yield f"note: {cut_in_words(summary)}"
+    if summary.terms.live_model:
+        yield " ".join(verdict(summary))
     yield f"{counted(len(summary.results), 'run')}: {tally(summary.counts)}"
 
 
@@ -55,9 +58,10 @@ def _group_lines(group: Group) -> Iterator[str]:
         return
     yield example.source
     yield from (f"  {line}" for line in result_lines(example, most_findings=3))
-    if example.output.strip() and group.example.cause not in _NEEDS_NO_OUTPUT:
+    if output := example.output.rstrip().splitlines():
+        shown = 1 if group.example.cause in _ONE_LINE_OF_OUTPUT else _OUTPUT_LINES
         yield "  The agent's output ends:"
-        yield from (f"  | {line}" for line in example.output.rstrip().splitlines()[-_OUTPUT_LINES:])
+        yield from (f"  | {line}" for line in output[-shown:])
     if others:
         more = len(others) - _MAX_NAMED
         names = ", ".join(result.source for result in others[:_MAX_NAMED])
