@@ -195,7 +195,7 @@ class Player:
         is_untouched = not (self._was_opened or self.terms.only or self.requests)
         if is_untouched and all(finding.cause == Cause.MISSING_CALL for finding in calls):
             ended = f"exited with {exit_code}" if exit_code else "ended"
-            advice = "an agent without the SDK is replayed with `bitexact serve --replay`"
+            advice = "use `bitexact serve --replay` if the agent has no SDK"
             yield Finding(Cause.NO_RUN, f"the agent {ended} without opening a run", advice=advice)
         yield from calls
         if not (is_untouched or self.terms.only):
