@@ -7,7 +7,7 @@ from google.adk.runners import InMemoryRunner
 
 import bitexact
 from bench.agents.capture import Capture
-from bench.agents.lending import INSTRUCTIONS, QUESTION, credit_score
+from bench.agents.lending import QUESTION, credit_score, instructions
 from bench.agents.tracing import traced
 from bitexact import adk
 
@@ -18,7 +18,7 @@ async def decide(capture: Capture) -> str:
             name="lender",
             model=Gemini(model="gemini-2.5-flash", base_url=capture.model_url(run)),
             generate_content_config={"http_options": {"headers": capture.model_headers(run)}},
-            instruction=INSTRUCTIONS,
+            instruction=instructions(),
             tools=[capture.tool(credit_score)],
         )
         plugins = [adk.plugin()] if capture.uses("plugin") else []

@@ -6,7 +6,7 @@ from anthropic import Anthropic
 
 import bitexact
 from bench.agents.capture import Capture
-from bench.agents.lending import INSTRUCTIONS, QUESTION, SCHEMA, credit_score
+from bench.agents.lending import QUESTION, SCHEMA, credit_score, instructions
 from bench.agents.tracing import traced
 
 
@@ -23,7 +23,7 @@ def decide(capture: Capture) -> str:
             with client.messages.stream(
                 model="claude-lender",
                 max_tokens=1024,
-                system=INSTRUCTIONS,
+                system=instructions(),
                 messages=messages,
                 tools=[{"name": "credit_score", "input_schema": SCHEMA}],
             ) as stream:

@@ -6,7 +6,7 @@ from autogen_ext.models.openai import OpenAIChatCompletionClient
 
 import bitexact
 from bench.agents.capture import Capture
-from bench.agents.lending import INSTRUCTIONS, QUESTION, credit_score
+from bench.agents.lending import QUESTION, credit_score, instructions
 from bench.agents.tracing import traced
 
 
@@ -19,7 +19,7 @@ async def decide(capture: Capture) -> str:
         )
         tool = FunctionTool(capture.tool(credit_score), description=credit_score.__doc__)
         agent = AssistantAgent(
-            "lender", model, tools=[tool], system_message=INSTRUCTIONS, max_tool_iterations=2
+            "lender", model, tools=[tool], system_message=instructions(), max_tool_iterations=2
         )
         result = await agent.run(task=QUESTION)
         return str(result.messages[-1].content)

@@ -12,7 +12,7 @@ from claude_agent_sdk import (
 
 import bitexact
 from bench.agents.capture import Capture
-from bench.agents.lending import INSTRUCTIONS, QUESTION, SCHEMA, credit_score, note_verdict
+from bench.agents.lending import QUESTION, SCHEMA, credit_score, instructions, note_verdict
 from bitexact import claude_agent
 
 
@@ -27,7 +27,7 @@ async def decide(capture: Capture) -> str:
         headers = [f"{name}: {value}" for name, value in capture.model_headers(run).items()]
         is_gate_recorded = capture.uses("wrap_can_use_tool")
         options = ClaudeAgentOptions(
-            system_prompt=INSTRUCTIONS,
+            system_prompt=instructions(),
             tools=[],
             mcp_servers={"bureau": bureau},
             setting_sources=[],

@@ -8,7 +8,7 @@ from crewai.tools import tool
 
 import bitexact
 from bench.agents.capture import Capture
-from bench.agents.lending import INSTRUCTIONS, QUESTION, credit_score
+from bench.agents.lending import QUESTION, credit_score, instructions
 from bench.agents.tracing import span_processors
 
 
@@ -22,7 +22,7 @@ def decide(capture: Capture) -> str:
         lender = Agent(
             role="Lender",
             goal="Decide the loan",
-            backstory=INSTRUCTIONS,
+            backstory=instructions(),
             llm=model,
             tools=[tool(capture.tool(credit_score))],
         )

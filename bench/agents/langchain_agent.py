@@ -6,7 +6,7 @@ from langchain_openai import ChatOpenAI
 
 import bitexact
 from bench.agents.capture import Capture
-from bench.agents.lending import INSTRUCTIONS, QUESTION, credit_score
+from bench.agents.lending import QUESTION, credit_score, instructions
 from bitexact.adapters import record_tools
 
 
@@ -21,6 +21,6 @@ def decide(capture: Capture) -> str:
         if capture.uses("record_tools"):
             tools = record_tools(tools)
         callbacks = [bitexact.langchain_handler()] if capture.uses("langchain_handler") else []
-        agent = create_agent(model, tools, system_prompt=INSTRUCTIONS)
+        agent = create_agent(model, tools, system_prompt=instructions())
         state = agent.invoke({"messages": [("user", QUESTION)]}, config={"callbacks": callbacks})
         return str(state["messages"][-1].content)

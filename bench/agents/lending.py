@@ -3,7 +3,6 @@
 import json
 import os
 
-INSTRUCTIONS = "You decide small loans. Look up the credit score first."
 APPLICANT = "user:7f3a9c"
 QUESTION = f"May {APPLICANT} borrow 5,000 €?"
 SCORE = "712 out of 850"
@@ -16,6 +15,12 @@ SCHEMA: dict[str, object] = {
 
 # Names a file, so that a tool in another process keeps the same tally.
 TALLY = "LENDING_TALLY"
+# Replaces the instructions, to show a replay a changed prompt.
+PROMPT = "LENDING_PROMPT"
+
+
+def instructions() -> str:
+    return os.environ.get(PROMPT, "You decide small loans. Look up the credit score first.")
 
 
 def credit_score(applicant: str) -> str:

@@ -6,7 +6,7 @@ from llama_index.llms.openai import OpenAI
 
 import bitexact
 from bench.agents.capture import Capture
-from bench.agents.lending import INSTRUCTIONS, QUESTION, credit_score
+from bench.agents.lending import QUESTION, credit_score, instructions
 from bitexact import llamaindex
 
 
@@ -22,5 +22,5 @@ async def decide(capture: Capture) -> str:
             additional_kwargs={"stream_options": {"include_usage": True}},
         )
         tool = FunctionTool.from_defaults(capture.tool(credit_score))
-        agent = FunctionAgent(llm=model, tools=[tool], system_prompt=INSTRUCTIONS)
+        agent = FunctionAgent(llm=model, tools=[tool], system_prompt=instructions())
         return str(await agent.run(QUESTION))

@@ -9,7 +9,7 @@ from openai.types.chat import ChatCompletionFunctionToolParam
 
 import bitexact
 from bench.agents.capture import Capture
-from bench.agents.lending import INSTRUCTIONS, QUESTION, SCHEMA, credit_score
+from bench.agents.lending import QUESTION, SCHEMA, credit_score, instructions
 
 CallTool = Callable[[str, dict[str, Any]], Awaitable[str]]
 
@@ -42,7 +42,7 @@ def local_tools(capture: Capture) -> CallTool:
 
 async def converse(client: AsyncOpenAI, call_tool: CallTool) -> str:
     messages: list[Any] = [
-        {"role": "system", "content": INSTRUCTIONS},
+        {"role": "system", "content": instructions()},
         {"role": "user", "content": QUESTION},
     ]
     while True:

@@ -4,7 +4,7 @@ from agents import Agent, Runner, function_tool, set_default_openai_client, set_
 
 import bitexact
 from bench.agents.capture import Capture
-from bench.agents.lending import INSTRUCTIONS, QUESTION, credit_score, note_verdict
+from bench.agents.lending import QUESTION, credit_score, instructions, note_verdict
 from bench.agents.openai_agent import client_for
 from bitexact import openai_agents
 
@@ -16,7 +16,7 @@ async def decide(capture: Capture) -> str:
     with bitexact.run(capture.run_id, workflow="lending") as run:
         set_default_openai_client(client_for(capture, run), use_for_tracing=False)
         tool = function_tool(capture.tool(credit_score), needs_approval=True)
-        agent = Agent(name="lender", model="gpt-4o", instructions=INSTRUCTIONS, tools=[tool])
+        agent = Agent(name="lender", model="gpt-4o", instructions=instructions(), tools=[tool])
         result = await Runner.run(agent, QUESTION)
         state = result.to_state()
         for item in result.interruptions:

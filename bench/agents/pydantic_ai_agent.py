@@ -6,7 +6,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 import bitexact
 from bench.agents.capture import Capture
-from bench.agents.lending import INSTRUCTIONS, QUESTION, credit_score
+from bench.agents.lending import QUESTION, credit_score, instructions
 from bench.agents.openai_agent import client_for
 from bench.agents.tracing import traced
 
@@ -17,7 +17,7 @@ async def decide(capture: Capture) -> str:
         provider = OpenAIProvider(openai_client=client_for(capture, run))
         agent = Agent(
             OpenAIResponsesModel("gpt-4o", provider=provider),
-            instructions=INSTRUCTIONS,
+            instructions=instructions(),
             tools=[capture.tool(credit_score)],
         )
         return str((await agent.run(QUESTION)).output)

@@ -5,7 +5,7 @@ import sys
 
 from bench.matrix.judging import judge
 from bench.matrix.plan import AGENTS
-from bench.matrix.stage import staged
+from bench.matrix.stage import try_all
 from bench.matrix.table import PAGE, table_of, with_table
 
 
@@ -18,8 +18,7 @@ def main() -> int:
         help="print this agent's table, and leave the docs alone",
     )
     only = parser.parse_args().only
-    with staged() as stage:
-        trials = stage.try_all([agent for agent in AGENTS if not only or agent.name in only])
+    trials = try_all([agent for agent in AGENTS if not only or agent.name in only])
     if only:
         print(table_of(trials))
     else:

@@ -12,6 +12,9 @@ Mode = Literal["whole", "broken", "strict"]
 # An entry's `prov`, and for an observed one whether it was from outside the agent's process.
 OUTSIDE, OBSERVED, ASSERTED = "observed outside", "observed", "asserted"
 
+# The change to the prompt that a replay must find.
+OLD_WORD, NEW_WORD = "small", "large"
+
 
 @dataclass(frozen=True)
 class Promise:
@@ -64,6 +67,8 @@ class Agent:
     pair: tuple[CapturePath, ...] = ()
     # The virtual environment that it needs, if not the project's own.
     environment: str = ""
+    # Paths whose replay goes another way than that of `together`.
+    replays: tuple[tuple[CapturePath, ...], ...] = ()
 
     def promise(self, path: CapturePath) -> Promise:
         promise = _PROMISES[path]
@@ -76,12 +81,18 @@ class Agent:
 
 # The slowest come first, so that no lane is left with a long one at the end.
 AGENTS = (
-    Agent("claude", "Claude Agent SDK", (*_COMMON, "hooks", "wrap_can_use_tool")),
+    Agent(
+        "claude",
+        "Claude Agent SDK",
+        (*_COMMON, "hooks", "wrap_can_use_tool"),
+        replays=(("base_url", "hooks"),),
+    ),
     Agent(
         "mcp",
         "MCP",
         ("base_url", "mcp-proxy", "mcp-proxy --run-id", "wrap_session"),
         pair=("mcp-proxy --run-id", "wrap_session"),
+        replays=(("base_url", "mcp-proxy"),),
     ),
     Agent("crewai", "CrewAI", (*_COMMON, *_TRACED), environment=".venv-crewai"),
     Agent(
@@ -96,8 +107,14 @@ AGENTS = (
         "LangChain, LangGraph",
         (*_COMMON, "record_tools", "langchain_handler"),
         pair=("serve", "langchain_handler"),
+        replays=(("langchain_handler",),),
     ),
-    Agent("openai_agents", "OpenAI Agents", (*_COMMON, "wrap_openai", "processor", "approve")),
+    Agent(
+        "openai_agents",
+        "OpenAI Agents",
+        (*_COMMON, "wrap_openai", "processor", "approve"),
+        replays=(("wrap_openai", "record_tool", "processor"),),
+    ),
     Agent("autogen", "AutoGen", (*_COMMON, *_TRACED), Promise(ASSERTED, ("tool",), content=False)),
     Agent("temporal", "Temporal", (*_COMMON, "wrap_openai")),
     Agent(
@@ -105,9 +122,18 @@ AGENTS = (
         "Anthropic client",
         (*_COMMON, "wrap_anthropic", *_TRACED),
         Promise(ASSERTED, ("model",)),
+        replays=(("wrap_anthropic", "record_tool"),),
     ),
     Agent("auditant", "Auditant", ("base_url", "record_tool", "auditant.wrap")),
-    Agent("openai", "OpenAI client", (*_COMMON, "wrap_openai")),
+    Agent(
+        "openai",
+        "OpenAI client",
+        (*_COMMON, "wrap_openai"),
+        replays=(
+            ("wrap_openai", "record_tool"),
+            ("base_url", "record_tool", "wrap_openai", "serve"),
+        ),
+    ),
 )
 
 
@@ -123,6 +149,16 @@ class Case:
         if set(together) <= set(self.paths):
             return "together", *(path for path in self.paths if path not in together)
         return self.paths
+
+    @property
+    def is_replayed(self) -> bool:
+        return self.mode == "whole" and self.paths in (self.agent.together, *self.agent.replays)
+
+    @property
+    def is_replayable(self) -> bool:
+        """A call that was only reported cannot be served."""
+        kept = [self.keepers(subject) for subject in _BOTH]
+        return all(any(each.standing != ASSERTED for each in keepers) for keepers in kept)
 
     def __str__(self) -> str:
         return f"{self.agent.name}-{'+'.join(self.attached) or 'bare'}-{self.mode}"
@@ -143,12 +179,13 @@ class Case:
 
 def cases_of(agent: Agent) -> Iterator[Case]:
     yield Case(agent, ())
-    for paths in [*((path,) for path in agent.paths), agent.together]:
+    usual = [*((path,) for path in agent.paths), agent.together]
+    for paths in usual:
         yield Case(agent, paths)
         if agent.promise(paths[0]).in_process:
             yield Case(agent, paths, "broken")
             yield Case(agent, paths, "strict")
-    if "serve" in agent.paths:
-        yield Case(agent, (*agent.together, "serve"))
-    if agent.pair:
-        yield Case(agent, agent.pair)
+    served: tuple[CapturePath, ...] = (*agent.together, "serve") if "serve" in agent.paths else ()
+    for paths in dict.fromkeys([served, agent.pair, *agent.replays]):
+        if paths and paths not in usual:
+            yield Case(agent, paths)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from bench.agents.lending import APPLICANT
-from bench.matrix.plan import ASSERTED, OUTSIDE, Subject
+from bench.matrix.plan import ASSERTED, NEW_WORD, OLD_WORD, OUTSIDE, Subject
 from bench.matrix.trial import Entry, Exchange, Trial
+from bitexact_cli.replay.difference import Change
 
 _SUBJECTS: Mapping[str, Subject] = {
     "http_call": "model",
@@ -57,6 +58,12 @@ def accounts_of(trial: Trial) -> list[Account]:
                 agrees[aspect] = agrees.get(aspect, True) and same
         accounts.append(Account(subject, standing, via, len(entries), len(calls), agrees))
     return sorted(accounts, key=lambda account: (account.standing == ASSERTED, account.via))
+
+
+def shows_the_word(change: Change) -> bool:
+    """Whether a replay's difference is the changed word of the prompt, and nothing else."""
+    before = change.before or ""
+    return OLD_WORD in before and before.replace(OLD_WORD, NEW_WORD) == change.after
 
 
 def _is_from_outside(entry: Entry) -> bool:

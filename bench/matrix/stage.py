@@ -1,24 +1,24 @@
 """The services and the fakes that every case runs against, and the running of the cases."""
 
-import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 from unittest.mock import patch
 
 from bench.agents.capture import BITEXACT
-from bench.agents.lending import APPLICANT, TALLY
+from bench.agents.lending import APPLICANT
+from bench.matrix.forks import ROOT, Take, Worker
 from bench.matrix.plan import Agent, Case, cases_of
+from bench.matrix.replaying import RECORDING_ZONE, with_replays
 from bench.matrix.trial import Entry, Exchange, Trial
+from bitexact_verifier import Trust, verify_pack
 from tests.support import offline
 from tests.support.auditant_server import AuditantServer
 from tests.support.backends import Backends
@@ -26,8 +26,6 @@ from tests.support.deployment import Deployment
 from tests.support.model_server import ModelServer
 from tests.support.servers import accepts, free_port
 from tests.support.waiting import wait_until
-
-ROOT = Path(__file__).parents[2]
 
 _INHERITED = ("PATH", "LANG", "LD_LIBRARY_PATH", "TMPDIR")
 _LANES = 2
@@ -39,83 +37,75 @@ _TEMPORAL = [
 ]
 
 
+def try_all(agents: Sequence[Agent]) -> list[Trial]:
+    """Record every case, stop the model and all of BitExact's services, and then replay."""
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bitexact-matrix-")))
+        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        env |= offline.environment(scratch)
+        # The deployment's commands take this process's environment, and never the developer's.
+        stack.enter_context(patch.dict(os.environ, env, clear=True))
+        env |= {"HOME": str(scratch), "PYTHONPATH": str(ROOT), "TZ": RECORDING_ZONE}
+        # A replay needs these two as well: checks run again, and an activity needs its server.
+        auditant = stack.enter_context(AuditantServer())
+        temporal = stack.enter_context(_listening(_TEMPORAL, env, scratch / "temporal.log"))
+        env |= {"AUDITANT_ENDPOINT": auditant.url, "TEMPORAL_ADDRESS": temporal}
+        with _staged(scratch, env, auditant) as stage:
+            workers = [stack.enter_context(Worker(agent, stage.env, scratch)) for agent in agents]
+            with ThreadPoolExecutor(_LANES) as lanes:
+                recorded = list(lanes.map(stage.try_agent, workers))
+
+        def replayed(worker: Worker, trials: list[Trial]) -> list[Trial]:
+            return [with_replays(trial, worker, stage.deployment.key) for trial in trials]
+
+        with ThreadPoolExecutor(_LANES) as lanes:
+            return [trial for trials in lanes.map(replayed, workers, recorded) for trial in trials]
+
+
 @dataclass(frozen=True)
-class _Ticket:
-    """What tells one case's traces from the others'. The fakes know it by its API key."""
-
-    case: Case
-    run_id: str = field(default_factory=lambda: f"loan-{token_hex(6)}")
-    api_key: str = field(default_factory=lambda: f"sk-fake-{token_hex(12)}")
-
-
-@dataclass(frozen=True)
-class Stage:
-    scratch: Path
+class _Stage:
     env: dict[str, str]
     deployment: Deployment
     model: ModelServer
     auditant: AuditantServer
 
-    def try_all(self, agents: Sequence[Agent]) -> list[Trial]:
-        with ThreadPoolExecutor(_LANES) as lanes:
-            return [trial for trials in lanes.map(self.try_agent, agents) for trial in trials]
+    def try_agent(self, worker: Worker) -> list[Trial]:
+        takes = {case: worker.run(case, self._settings(case)) for case in cases_of(worker.agent)}
+        return [self._trial(case, take) for case, take in takes.items()]
 
-    def try_agent(self, agent: Agent) -> list[Trial]:
-        tickets = [_Ticket(case) for case in cases_of(agent)]
-        python = ROOT / agent.environment / "bin/python" if agent.environment else sys.executable
-        worker = subprocess.run(
-            [python, "-m", "bench.matrix.worker", agent.name],
-            input="".join(f"{json.dumps(self._order(ticket))}\n" for ticket in tickets),
-            env=self.env,
-            cwd=self.scratch,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            check=False,
-        )
-        return [self._trial(ticket, worker.stdout) for ticket in tickets]
-
-    def _order(self, ticket: _Ticket) -> dict[str, object]:
-        keys = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "AUDITANT_API_KEY")
-        env = dict.fromkeys(keys, ticket.api_key) | {TALLY: str(self._file(ticket, "tally"))}
-        if {"base_url", "serve"} <= set(ticket.case.paths):
+    def _settings(self, case: Case) -> dict[str, str]:
+        env = {}
+        if {"base_url", "serve"} <= set(case.paths):
             env["BITEXACT_UPSTREAM"] = self.env["MODEL_PROXY_URL"]
-        if ticket.case.mode == "strict":
+        if case.mode == "strict":
             env["BITEXACT_FAILURE_MODE"] = "strict"
-        return {
-            "run_id": ticket.run_id,
-            "paths": ticket.case.paths,
-            "broken": ticket.case.mode != "whole",
-            "env": env,
-            "outcome": str(self._file(ticket, "outcome")),
-        }
+        return env
 
-    def _trial(self, ticket: _Ticket, output: str) -> Trial:
-        died: dict[str, Any] = {"raised": ["died"], "traceback": output}
-        outcome = next(iter(_lines_of(self._file(ticket, "outcome"))), died)
-        tally = _lines_of(self._file(ticket, "tally"))
+    def _trial(self, case: Case, take: Take) -> Trial:
         # The fake control plane allows whatever it is asked.
         asked = self.auditant.bodies("/v1/decide")
-        allowed = ["pass" for body in asked if body["logId"] == ticket.run_id]
-        entries, exit_code = ([], None) if outcome is died else self._record(ticket.run_id)
+        allowed = ["pass" for body in asked if body["logId"] == take.run_id]
+        entries, pack = ([], b"") if take.died else self._record(take.run_id)
+        trust = Trust.parse([self.deployment.key])
         return Trial(
-            case=ticket.case,
-            api_key=ticket.api_key,
-            answer=outcome.get("answer"),
-            raised=outcome.get("raised", []),
-            traceback=outcome.get("traceback", ""),
+            case=case,
+            api_key=take.api_key,
+            answer=take.answer,
+            raised=take.raised,
+            traceback=take.traceback,
             exchanges=[
                 Exchange(request.path, request.body, request.answer)
                 for request in list(self.model.requests)
-                if ticket.api_key in str(request.headers)
+                if take.api_key in str(request.headers)
             ],
-            tool_calls=[line for line in tally if "tool" in line],
-            verdicts=[line["verdict"] for line in tally if "verdict" in line] + allowed,
+            tool_calls=take.tool_calls,
+            verdicts=take.verdicts + allowed,
             entries=entries,
-            exit_code=exit_code,
+            exit_code=verify_pack(pack, trust).exit_code if pack else None,
+            pack=pack,
         )
 
-    def _record(self, run_id: str) -> tuple[list[Entry], int | None]:
+    def _record(self, run_id: str) -> tuple[list[Entry], bytes]:
         """Search, since Temporal names the run. A case that made no run, or two, has no record."""
 
         def runs() -> Any:
@@ -124,36 +114,23 @@ class Stage:
         try:
             wait_until(lambda: [run["sealed"] for run in runs()] == [True], run_id, _SEAL_LIMIT_S)
         except AssertionError:
-            return [], None
+            return [], b""
         name = runs()[0]["run"]
-        return self.deployment.entries(name), self.deployment.verdict(name).exit_code
-
-    def _file(self, ticket: _Ticket, kind: str) -> Path:
-        return self.scratch / f"{ticket.run_id}.{kind}"
+        export = self.deployment.api.post(f"/api/runs/{name}/export")
+        return self.deployment.entries(name), export.raise_for_status().content
 
 
 @contextmanager
-def staged() -> Iterator[Stage]:
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bitexact-matrix-")))
-        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        env |= offline.environment(scratch)
-        # The deployment's commands take this process's environment, and never the developer's.
-        stack.enter_context(patch.dict(os.environ, env, clear=True))
-        model = stack.enter_context(ModelServer(tool_arguments={"applicant": APPLICANT}))
-        auditant = stack.enter_context(AuditantServer())
-        home = Path(env["BITEXACT_HOME"])
-        deployment = stack.enter_context(Deployment(Backends(home), seal_wait_s=1))
-        env |= {"HOME": str(scratch), "PYTHONPATH": str(ROOT), "BITEXACT_UPSTREAM": model.url}
-        proxy = stack.enter_context(_listening([BITEXACT, "serve"], env, scratch / "serve.log"))
-        temporal = stack.enter_context(_listening(_TEMPORAL, env, scratch / "temporal.log"))
-        env |= {
-            "AUDITANT_ENDPOINT": auditant.url,
-            "MODEL_PROXY_URL": f"http://{proxy}",
-            "OTEL_EXPORTER_OTLP_ENDPOINT": deployment.url("collector"),
-            "TEMPORAL_ADDRESS": temporal,
-        }
-        yield Stage(scratch, env, deployment, model, auditant)
+def _staged(scratch: Path, env: dict[str, str], auditant: AuditantServer) -> Iterator[_Stage]:
+    with (
+        ModelServer(tool_arguments={"applicant": APPLICANT}) as model,
+        Deployment(Backends(Path(env["BITEXACT_HOME"])), seal_wait_s=1) as deployment,
+    ):
+        env = env | {"BITEXACT_UPSTREAM": model.url}
+        with _listening([BITEXACT, "serve"], env, scratch / "serve.log") as proxy:
+            env["MODEL_PROXY_URL"] = f"http://{proxy}"
+            env["OTEL_EXPORTER_OTLP_ENDPOINT"] = deployment.url("collector")
+            yield _Stage(env, deployment, model, auditant)
 
 
 @contextmanager
@@ -172,7 +149,3 @@ def _listening(command: list[str], env: dict[str, str], log: Path) -> Iterator[s
     finally:
         server.kill()
         server.wait()
-
-
-def _lines_of(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []

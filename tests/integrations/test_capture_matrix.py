@@ -6,10 +6,14 @@ from dataclasses import replace
 import pytest
 
 from bench.agents.capture import PATHS
+from bench.agents.lending import TALLY
+from bench.matrix.forks import ROOT, python_of
 from bench.matrix.judging import faults_of, judge
 from bench.matrix.plan import AGENTS, cases_of
-from bench.matrix.stage import ROOT, staged
+from bench.matrix.stage import try_all
 from bench.matrix.table import PAGE, table_of, with_table
+from bitexact_cli.replay.difference import Change
+from tests.support.deployment import bitexact
 
 # The first test waits for the whole matrix.
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
@@ -17,8 +21,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 @pytest.fixture(scope="module")
 def trials():
-    with staged() as stage:
-        return {str(trial.case): trial for trial in stage.try_all(AGENTS)}
+    return {str(trial.case): trial for trial in try_all(AGENTS)}
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +43,20 @@ def test_no_agent_and_no_path_is_left_out():
     modules = {path.name for path in (ROOT / "bench/agents").glob("*_agent.py")}
     assert modules == {f"{agent.name}_agent.py" for agent in AGENTS}
     assert set(PATHS) == {path for agent in AGENTS for path in agent.paths}
+
+
+def test_the_command_replays_crewai_where_only_the_sdk_is_installed(trials, tmp_path):
+    trial, pack, tally = trials["crewai-together-whole"], tmp_path / "loan.zip", tmp_path / "tally"
+    pack.write_bytes(trial.pack)
+    agent = [python_of(trial.case.agent), "-m", "bench.agents", "crewai"]
+    agent += [f"--path={path}" for path in trial.case.paths]
+    env = {"PYTHONPATH": str(ROOT), "HOME": str(tmp_path), TALLY: str(tally)}
+
+    same = bitexact("replay", pack, "--", *agent, env=env, cwd=tmp_path)
+
+    assert same.stdout.splitlines()[-1] == trial.answer
+    assert "same (3 of 3 recorded calls served" in same.stderr
+    assert not tally.exists()
 
 
 def first(trial, kind):
@@ -112,9 +129,51 @@ def test_a_spoiled_trial_is_faulted(trials, case, spoil, fault):
         ("openai-record_tool-broken", {"answer": "Refused"}),
         ("openai-record_tool-strict", {"raised": ["KeyError"]}),
         (OBSERVED, {"entries": []}),
+        (OBSERVED, {"replay": None}),
     ],
 )
 def test_another_finding_is_a_fault_and_changes_the_table(trials, case, change):
     spoiled = trials | {case: replace(trials[case], **change)}
     assert faults_of(spoiled[case], trials["openai-bare-whole"])
     assert table_of(list(spoiled.values())) != table_of(list(trials.values()))
+
+
+def found(replay, findings):
+    return replace(replay, outcome=replace(replay.outcome, findings=findings))
+
+
+def first_finding(replay, **members):
+    return found(replay, [replace(replay.outcome.findings[0], **members)])
+
+
+def at_a_later_step(trial):
+    step = trial.reworded.outcome.findings[0].step
+    return first_finding(trial.reworded, step=replace(step, number=step.number + 2))
+
+
+def with_another_change(trial):
+    changes = trial.reworded.outcome.findings[0].changes
+    return first_finding(trial.reworded, changes=[*changes, Change(("model",), '"a"', '"b"')])
+
+
+@pytest.mark.parametrize(
+    ("case", "which", "spoil", "fault"),
+    [
+        (OBSERVED, "replay", lambda t: replace(t.replay, answer="Refused"), "answers 'Refused'"),
+        (OBSERVED, "replay", lambda t: replace(t.replay, tool_calls=t.tool_calls), "a tool ran"),
+        (OBSERVED, "replay", lambda t: replace(t.replay, has_recorded=True), "was recorded"),
+        (OBSERVED, "replay", lambda t: replace(t.replay, outcome=t.reworded.outcome), "not the"),
+        (OBSERVED, "reworded", lambda t: t.replay, "no divergence"),
+        (OBSERVED, "reworded", lambda t: replace(t.reworded, died=True), "never ended"),
+        (OBSERVED, "reworded", at_a_later_step, "no divergence"),
+        (OBSERVED, "reworded", with_another_change, "the difference is not"),
+        (OBSERVED, "reworded", lambda t: first_finding(t.reworded, changes=[]), "the difference"),
+        (REPORTED, "replay", lambda t: found(t.replay, []), "did not stop"),
+    ],
+)
+def test_a_spoiled_replay_is_a_fault_and_changes_the_table(trials, case, which, spoil, fault):
+    trial, bare = trials[case], trials[f"{case.partition('-')[0]}-bare-whole"]
+    spoiled = replace(trial, **{which: spoil(trial)})
+    assert not faults_of(trial, bare)
+    assert fault in "\n".join(faults_of(spoiled, bare))
+    assert table_of([spoiled]) != table_of([trial])
