@@ -37,7 +37,7 @@ def classes_in(hints: Iterable[object]) -> Classes:
             waiting += [typing.get_origin(hint), *parts]
         elif isinstance(hint, type) and hint.__module__ not in ("builtins", "typing"):
             found.setdefault(hint.__name__, hint)
-            waiting += _field_hints(hint)
+            waiting += [*_field_hints(hint), *_implied_by(hint)]
             waiting += type.__subclasses__(hint) if _is_a_record(hint) else []
         elif type(hint).__name__ in ("NewType", "TypeAliasType"):
             with suppress(Exception):
@@ -63,6 +63,13 @@ def _is_a_record(kind: type) -> bool:
     """The subclasses of `Iterable` or `BaseModel` are half of the program, which nobody named."""
     has_fields = hasattr(kind, "__dataclass_fields__") or hasattr(kind, "__fields_set__")
     return has_fields and not kind.__module__.startswith("pydantic.")
+
+
+def _implied_by(kind: type) -> list[type]:
+    """A tool's LangGraph `Command` has to hold a message, in a field that is typed `Any`."""
+    messages = sys.modules.get("langchain_core.messages.base")
+    is_a_command = (kind.__module__, kind.__name__) == ("langgraph.types", "Command")
+    return [messages.BaseMessage] if messages and is_a_command else []
 
 
 def _errors_under(names: dict[str, Any]) -> Iterator[Any]:
