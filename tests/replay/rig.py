@@ -69,5 +69,5 @@ def _run(agent, arguments):
     try:
         with bitexact.run(**{"run_id": "r", **arguments}) as run:
             return Take(result=agent(run))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Take(error=error)

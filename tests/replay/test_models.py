@@ -179,6 +179,16 @@ def test_a_model_call_inside_a_tool_is_served_with_the_tool(studio, model, conne
     assert studio.replay(lambda run: sub_agent()).causes == [("missing_call", 3)]
 
 
+def test_identical_calls_that_overlapped_are_noted(studio, connect):
+    def agent(run):
+        return [ask(connect(run)), ask(connect(run))]
+
+    assert studio.twice(agent)[1].outcome.notes == []
+    studio.events[2]["meta"]["duration_us"] = 10**8
+
+    assert "may have swapped answers" in studio.replay(agent).outcome.notes[0]
+
+
 def test_an_upload_matches_whatever_its_boundary(studio, model, monkeypatch):
     monkeypatch.setenv("BITEXACT_UPSTREAM", model.url)
     model.script.append(Reply([b'{"text":"hello"}']))

@@ -5,6 +5,7 @@ import functools
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -12,6 +13,7 @@ import bitexact
 from bitexact_cli.replay.forking import ForkPlayer
 from bitexact_cli.replay.player import Player, Terms
 from bitexact_cli.replay.report import describe
+from bitexact_cli.replay.script import prefix_of
 from bitexact_cli.replay.server import serving
 
 
@@ -286,6 +288,79 @@ def test_checks_run_again_and_are_held_to_the_record_with_the_decision(studio, a
     studio.record(deciding(100))
 
     assert studio.replay(agent).causes == causes
+
+
+def checking(outcomes, map_=map):
+    check = bitexact.record_check("limit")(lambda outcome: outcome)
+    return lambda run: list(map_(run.propagate(check), outcomes.split()))
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "in_turn", "at_once"),
+    [
+        ("pass fail pass", "same", "same"),
+        ("pass fail", "same", "same"),
+        ("fail pass pass", "diverged", "same"),
+        ("pass fail fail pass", "diverged", "diverged"),
+    ],
+)
+def test_the_order_of_outcomes_counts_unless_they_ran_at_once(studio, outcomes, in_turn, at_once):
+    studio.record(checking("pass fail pass"))
+
+    assert studio.replay(checking(outcomes)).outcome.status == in_turn
+    with ThreadPoolExecutor(2) as pool:
+        assert studio.replay(checking(outcomes, pool.map)).outcome.status == at_once
+
+
+@pytest.mark.parametrize(("applicants", "runs"), [("a", "a"), ("aa", "a"), ("z", "")])
+def test_a_function_runs_only_for_a_call_that_it_forwarded(studio, score, ran, applicants, runs):
+    studio.record(lambda run: score("a"))
+    studio.events[1]["via"] = "mcp-proxy"
+    studio.events[1]["meta"]["result_class"] = "CallToolResult"
+    ran.clear()
+
+    again = studio.replay(lambda run: [score(name) for name in applicants])
+
+    assert (ran, again.outcome.status == "same") == (list(runs), False)
+
+
+def test_a_function_with_entries_of_its_own_is_no_forwarder(studio, score, ran):
+    studio.record(lambda run: [score("a"), score("b")])
+    studio.events[1]["via"] = "mcp-proxy"
+
+    again = studio.replay(lambda run: [score("b"), score("z")])
+
+    assert (len(ran), again.causes) == (2, [("changed_call", 1)])
+
+
+def test_an_agent_that_opens_a_second_run_is_not_blamed_for_its_calls(studio, score):
+    def agent(run):
+        score("a")
+        with bitexact.fork(run, 1, run_id="critic"):
+            score("a")
+
+    studio.record(agent)
+    studio.events = [event for event in studio.events if event["run"] == "r"]
+
+    again = studio.replay(agent)
+
+    assert (again.outcome.status, again.outcome.served) == ("not_replayable", 1)
+    assert again.causes[0] == ("several_runs", None)
+
+
+def test_a_fork_at_a_sub_agent_lets_it_change_and_its_child_replays(studio, score, ran):
+    def agent(applicant):
+        assess = bitexact.record_tool(lambda: score(applicant), name="assess")
+        return lambda run: assess()
+
+    studio.record(agent("a"))
+    parent = studio.recorded
+
+    assert studio.play(ForkPlayer(parent, Terms(), 2, "child"), agent("b")).causes == []
+    assert ran == ["a", "b"]
+    child = replace(parent, steps=parent.steps[2:], inherited=prefix_of(parent.steps, 2))
+    child.inherited[1] = replace(child.inherited[1], within="a frame of the parent's")
+    assert studio.play(Player(child, Terms()), agent("a")).causes == []
 
 
 def test_a_run_with_a_call_that_was_only_reported_is_not_started(studio, score):

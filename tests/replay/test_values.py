@@ -4,6 +4,7 @@ import collections
 import datetime as dt
 import enum
 import json
+import multiprocessing
 import pathlib
 import sys
 import uuid
@@ -72,6 +73,11 @@ class Loan(pydantic.BaseModel):
         return amount + 1
 
 
+class Site(pydantic.BaseModel):
+    note: str | None = None
+    url: pydantic.HttpUrl
+
+
 class Scores(pydantic.RootModel[list[Point]]):
     pass
 
@@ -130,6 +136,8 @@ HOME = Address("Ghent", ("1 Quay",))
         ([collections.deque([1]), collections.OrderedDict(a=1), collections.Counter("aab")], Any),
         (Band.GOOD, Band),
         ({Colour.RED: Rights.READ | Rights.WRITE}, dict[Colour, Rights]),
+        ({Band.GOOD: "<Band.BAD: 2>"}, dict[Band, str]),
+        (Site(url="https://example.com/a"), Site),
         (Point(1, Decimal(2)), Point | None),
         (Applicant(HOME, Band.GOOD, dt.date(1990, 1, 1)), "Applicant"),
         ({"where": HOME}, Offer),
@@ -240,6 +248,8 @@ def raising(error):
         KeyError("ssn"),
         FileNotFoundError(2, "No such file or directory", "a.csv"),
         TimeoutError("slow"),
+        multiprocessing.TimeoutError("not the built-in one"),
+        SystemExit(3),
         Declined(51, "insufficient funds"),
         httpx.ConnectError("refused"),
         json.JSONDecodeError("Expecting value", "", 0),
@@ -264,7 +274,7 @@ def test_an_error_that_makes_its_own_message_is_still_caught_as_its_type(studio,
     assert (type(again.error).__name__, str(again.error)) == (type(error).__name__, str(error))
 
 
-@pytest.mark.parametrize("name", ["SystemExit", "KeyboardInterrupt", "print", "this.Zen", "Band"])
+@pytest.mark.parametrize("name", ["GeneratorExit", "print", "this.Zen", "Band"])
 def test_any_other_name_gives_a_plain_exception_of_that_name(studio, name):
     studio.record(raising(ValueError("x")))
     studio.events[1]["fields"]["error"]["type"] = name
@@ -272,6 +282,31 @@ def test_any_other_name_gives_a_plain_exception_of_that_name(studio, name):
     error = studio.replay(raising(ValueError("x"))).error
 
     assert (type(error).__name__, type(error).__bases__, str(error)) == (name, (Exception,), "x")
+
+
+def test_an_error_is_found_in_a_module_that_the_tool_never_names(studio):
+    def tool():
+        raise getattr(__import__("zipfile"), "BadZip" + "File")("torn")
+
+    assert type(studio.twice(calling(tool))[1].error) is sys.modules["zipfile"].BadZipFile
+
+
+def test_an_error_that_cannot_be_made_keeps_its_nearest_base_and_is_noted(studio):
+    _, again = studio.twice(calling(lambda: Site(url=7)))
+
+    assert (isinstance(again.error, ValueError), type(again.error).__name__) == (
+        True,
+        "ValidationError",
+    )
+    assert "stand-in for ValidationError" in again.outcome.notes[0]
+
+
+def test_an_errors_module_is_never_imported(studio):
+    studio.record(raising(Declined(1, "no")))
+    studio.events[1]["meta"]["error_classes"] = ["this:Declined", "os:system", "builtins:KeyError"]
+
+    assert type(studio.replay(raising(Declined(1, "no"))).error).__bases__ == (KeyError,)
+    assert "this" not in sys.modules
 
 
 def test_the_input_is_the_recorded_one_and_so_is_the_id(studio):

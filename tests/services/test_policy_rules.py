@@ -289,3 +289,8 @@ def test_rules_that_can_do_nothing_are_pointed_out():
         "rule 3 matches no field that BitExact's writers send",
         "rule 4 matches no field that BitExact's writers send",
     ]
+
+
+def test_a_rule_for_tool_calls_covers_the_arguments_of_an_interrupted_one():
+    assert scrub('kind = "tool_call"; path = "ssn"', {"ssn": SSN}, "context")[1] == {"ssn": GONE}
+    assert scrub('kind = "tool_call"; path = "ssn"', {"ssn": SSN}, "context", "value")[0] == "keep"

@@ -38,12 +38,23 @@ def changed_checks(recorded: Sequence[Step], heard: Sequence[Step]) -> Iterator[
     now = checks_in(heard)
     for name, checks in checks_in(recorded).items():
         before, after = outcomes_of(checks), outcomes_of(now.get(name, ()))
-        is_recounted = len(before) == len(after) and Counter(before) != Counter(after)
-        if after and (set(before) != set(after) or is_recounted):
+        if after and _have_changed(before, after, in_turn=_ran_in_turn(now[name])):
             pairs = zip(checks, before, after, strict=False)
             step = next((step for step, old, new in pairs if old != new), checks[-1])
             changes = between(", ".join(before), ", ".join(after), ("outcome",))
             yield Finding(Cause.CHANGED_CHECK, f"check {name} has another outcome", step, changes)
+
+
+def _ran_in_turn(checks: Sequence[Step]) -> bool:
+    return checks[0].task is not None and len({check.task for check in checks}) == 1
+
+
+def _have_changed(before: Sequence[str], after: Sequence[str], *, in_turn: bool) -> bool:
+    """One more pass, or one fewer, is no change. Nor is the order of checks that ran at once."""
+    if in_turn and len(before) == len(after):
+        return before != after
+    then, now = Counter(before), Counter(after)
+    return then.keys() != now.keys() or any(then[o] != now[o] for o in then if o != "pass")
 
 
 def notes_on_checks(recorded: Sequence[Step], heard: Sequence[Step]) -> Iterator[str]:

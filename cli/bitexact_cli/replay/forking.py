@@ -7,7 +7,7 @@ from bitexact_cli.replay.outcome import Cause, Finding
 from bitexact_cli.replay.player import LIVE, Answer, Player, Terms, failed_command
 from bitexact_cli.replay.record import Record, Step
 from bitexact_cli.replay.requests import Request
-from bitexact_cli.replay.script import cue_of, kind_of
+from bitexact_cli.replay.script import cue_of, kind_of, prefix_of
 
 
 class ForkPlayer(Player):
@@ -40,7 +40,7 @@ class ForkPlayer(Player):
         return {"run": self.child_id, "fork": fork | {"at_step": self.at_step, "served": True}}
 
     def _history(self) -> list[Step]:
-        return [*self.record.inherited, *self.record.steps[: self.at_step]]
+        return [*self.record.inherited, *prefix_of(self.record.steps, self.at_step)]
 
     def _unmatched(self, request: Request) -> Answer:
         """A changed call before the fork must not run: the record may hold a payment there."""

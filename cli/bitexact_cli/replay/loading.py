@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from bitexact_cli.errors import CommandError
 from bitexact_cli.replay import record as reasons
 from bitexact_cli.replay.record import CLEAR_MEMBERS, Record, Step, step_of
+from bitexact_cli.replay.script import prefix_of
 from bitexact_protocol import kinds
 from bitexact_protocol.commitment import HASH_ONLY, SCRUBBED
 from bitexact_protocol.errors import FormatError
@@ -120,7 +121,7 @@ def _with_ancestors(record: Record, find: Callable[[Execution], Record | None]) 
         parent = find(execution) if execution else None
         if link is None or parent is None:
             return replace(record, absent_parent=str(fork.meta.get("source_run")))
-        prefix = parent.steps[: link.meta["count"]]
+        prefix = prefix_of(parent.steps, link.meta["count"])
         if prefix and prefix[-1].hash != link.meta["hash"]:
             raise CommandError(f"{child.name} does not continue {parent.name} as it is stored")
         inherited[:0] = [replace(step, of_run=parent.name) for step in prefix]

@@ -32,6 +32,7 @@ class Cause(StrEnum):
     UNSERVABLE = "unservable"
     ONLY_REPORTED = "only_reported"
     ABSENT_PARENT = "absent_parent"
+    SEVERAL_RUNS = "several_runs"
     NOT_INTACT = "not_intact"
     UNREADABLE = "unreadable"
     NOTHING_TO_REPLAY = "nothing_to_replay"
@@ -44,6 +45,7 @@ LIMITS_OF_THE_RECORD = (
     Cause.UNSERVABLE,
     Cause.ONLY_REPORTED,
     Cause.ABSENT_PARENT,
+    Cause.SEVERAL_RUNS,
     Cause.NOT_INTACT,
     Cause.UNREADABLE,
     Cause.NOTHING_TO_REPLAY,

@@ -5,12 +5,13 @@ It does no I/O, and takes one call at a time. docs/replay-rules.md has its messa
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Literal
 
-from bitexact._mcp.entries import VIA_MCP_PROXY
 from bitexact._sightings import MODEL, TOOL
 from bitexact_cli.replay import conduct
 from bitexact_cli.replay.callboard import Callboard
+from bitexact_cli.replay.forwarders import Forwarders
 from bitexact_cli.replay.outcome import Cause, Finding, Outcome
 from bitexact_cli.replay.record import Record, Step, step_of
 from bitexact_cli.replay.requests import Reader, Request
@@ -18,10 +19,10 @@ from bitexact_cli.replay.script import (
     Cue,
     cue_of,
     cues_of,
-    is_mcp,
     kind_of,
     mcp_cues_of,
     only_reported,
+    racing_twin,
 )
 from bitexact_protocol import kinds
 
@@ -54,13 +55,15 @@ class Player:
         self._reader = Reader(terms.ignore)
         self.board = Callboard(self._cues())
         self._places = {cue: place for place, cue in enumerate(self.board.cues)}
-        self._mcp_tools = {cue.tool for cue in self.board.cues if _is_forwarded(cue.step)}
+        self._forwarders = Forwarders(self.board.cues)
         # What the agent asked for, and the events that it would have recorded.
         self.requests: list[Request] = []
         self.heard: list[Step] = []
         # How many of those events came before a call was first refused, if one was.
         self.heard_before_refusal: int | None = None
         self._was_opened = False
+        self._has_several_runs = False
+        self._remarks: dict[str, None] = {}
         self._last_word: str | None = None
 
     def obstacles(self) -> list[Finding]:
@@ -76,7 +79,7 @@ class Player:
         return [_only_reported(step) for step in reported[:_MAX_REPORTED]]
 
     def open(self, run_id: str) -> Answer:
-        self._was_opened = True
+        self._has_several_runs, self._was_opened = self._was_opened, True
         return {"run": self.record.run_id}
 
     def input(self) -> Answer:
@@ -95,7 +98,7 @@ class Player:
             if call["kind"] == TOOL
             else self._reader.model_call(call["method"], call["name"], call.get("content"))
         )
-        if call.get("via") == "record_tool" and self._only_forwards(request):
+        if call.get("via") == "record_tool" and self._forwarders.admits(request):
             return LIVE
         if "as_sent" in call and not self.board.peek(request):
             as_sent = self._reader.tool_call(call["name"], call["as_sent"])
@@ -135,6 +138,11 @@ class Player:
         finding = Finding(Cause.UNSERVABLE, f"{what} cannot be served: {why}", step)
         return self._refuse(self.board.note(finding))
 
+    def remark(self, place: int, what: str) -> Answer:
+        cue = self.board.cues[place]
+        self._remarks[f"{cue.step}: {cue} {what}"] = None
+        return {}
+
     def hear(self, event: dict[str, Any]) -> Answer:
         self.heard.append(step_of(len(self.heard), event))
         return {}
@@ -142,7 +150,7 @@ class Player:
     def outcome(self, exit_code: int | None = None) -> Outcome:
         """`exit_code` is the agent's, if it was run as a command."""
         findings = self.obstacles() or list(self._findings(exit_code))
-        cues, unserved = self.board.cues, {finding.step for finding in findings}
+        cues, unserved = self.board.cues, {f.step for f in findings if f.cause == Cause.UNSERVABLE}
         return Outcome(
             run=self.record.name,
             ref=self.record.ref,
@@ -169,13 +177,6 @@ class Player:
             return [replace(cue, is_optional=True) if cue.kind == MODEL else cue for cue in cues]
         return cues
 
-    def _only_forwards(self, request: Request) -> bool:
-        """A function that handed its call to an MCP server left that call's entry, not its own."""
-        if request.name not in self._mcp_tools:
-            return False
-        cue = self.board.peek(request)
-        return cue is None or _is_forwarded(cue.step)
-
     def _unmatched(self, request: Request) -> Answer:
         if self.terms.live_model and request.kind == MODEL:
             return LIVE
@@ -197,6 +198,9 @@ class Player:
             ended = f"exited with {exit_code}" if exit_code else "ended"
             advice = "use `bitexact serve --replay` if the agent has no SDK"
             yield Finding(Cause.NO_RUN, f"the agent {ended} without opening a run", advice=advice)
+        if calls and self._has_several_runs:
+            what = "the agent opens more than one run, and this record holds only one's calls"
+            yield Finding(Cause.SEVERAL_RUNS, what, advice="give each run an entry point")
         yield from calls
         if not (is_untouched or self.terms.only):
             yield from self._changes_of_conduct(exit_code, has_diverged=bool(calls))
@@ -216,6 +220,9 @@ class Player:
     def _notes(self, *, has_findings: bool) -> Iterator[str]:
         if gaps := self.record.gaps:
             yield f"the run declares gaps ({gaps}), so the record may lack calls that were made"
+        yield from islice(self._remarks, _MAX_REPORTED)
+        if raced := racing_twin(self.board.asked):
+            yield f"{raced.step}: identical model calls ran at once, and may have swapped answers"
         for path in sorted(self._reader.unused):
             yield f"--ignore {path} names nothing in any request"
         if self._was_opened and not has_findings and self.mode == "replay":
@@ -224,11 +231,6 @@ class Player:
 
 def failed_command(exit_code: int) -> Finding:
     return Finding(Cause.COMMAND_FAILED, f"the command exited with {exit_code}")
-
-
-def _is_forwarded(step: Step) -> bool:
-    """Being a cue, a step that has a `within` was made inside a function that left no entry."""
-    return step.via == VIA_MCP_PROXY or (is_mcp(step) and step.within is not None)
 
 
 def _served(step: Step, place: int, meta: Answer, fields: Answer) -> Answer:

@@ -39,6 +39,10 @@ class Step:
     withheld: Mapping[str, str] = field(default_factory=dict)
     # The ancestor that it belongs to, if a fork was served it.
     of_run: str | None = None
+    # It is before a fork, and inside a tool that is after it and so runs again.
+    is_in_a_live_tool: bool = False
+    # In a replay, the task that wrote it, if that ran on the process's main thread.
+    task: int | None = None
 
     def __str__(self) -> str:
         return f"step {self.number}" + (f" of {self.of_run}" if self.of_run else "")
@@ -60,7 +64,7 @@ def step_of(number: int, entry: dict[str, Any]) -> Step:
     for name, why in entry.get("unopened", {}).items():
         withheld[name] = HASH_ONLY if why == commitment.HASH_ONLY else REDACTED
     fields = {name: held for name, held in entry.get("fields", {}).items() if name not in withheld}
-    links = {name: entry[name] for name in (*CLEAR_MEMBERS, "hash") if name in entry}
+    links = {name: entry[name] for name in (*CLEAR_MEMBERS, "hash", "task") if name in entry}
     return Step(number=number, fields=fields, withheld=withheld, **links)
 
 

@@ -1,7 +1,7 @@
 """Which of a run's steps a replay serves, and in what order. No I/O."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -61,10 +61,24 @@ def outside_tools(steps: Sequence[Step]) -> list[Step]:
     return [step for step in steps if step.within not in frames]
 
 
+def prefix_of(steps: Sequence[Step], count: int) -> list[Step]:
+    """The steps before a fork. A tool's entry follows those of the calls that it made."""
+    later = [step for step in steps[count:] if step.frame and kind_of(step) == TOOL]
+    frames, is_enclosed = {step.frame for step in later}, _enclosure_test(later)
+    return [
+        replace(step, is_in_a_live_tool=step.within in frames or is_enclosed(step))
+        for step in steps[:count]
+    ]
+
+
 def cues_of(steps: Sequence[Step], reader: Reader) -> list[Cue]:
     is_enclosed = _enclosure_test(steps)
     return [
-        cue_of(step, reader, is_optional=is_enclosed(step) or step.meta.get("unfinished") is True)
+        cue_of(
+            step,
+            reader,
+            is_optional=is_enclosed(step) or step.is_in_a_live_tool or "unfinished" in step.meta,
+        )
         for step in outside_tools(steps)
         if kind_of(step)
     ]
@@ -112,6 +126,18 @@ def in_order_made(same: Sequence[Cue]) -> list[Cue]:
         order = starts
     places = sorted(range(len(same)), key=lambda at: (same[at].is_optional, order[at]))
     return [same[at] for at in places]
+
+
+def racing_twin(cues: Iterable[Cue]) -> Cue | None:
+    """A model call that overlapped an identical one. Clients do not send such calls in order."""
+    ends: dict[bytes, int] = {}
+    timed = [(span, cue) for cue in cues if cue.kind == MODEL and (span := cue.step.interval_us)]
+    for (start, end), cue in sorted(timed, key=lambda pair: pair[0]):
+        if cue.request:
+            if start < ends.get(cue.request.key, start):
+                return cue
+            ends[cue.request.key] = end
+    return None
 
 
 def only_reported(steps: Sequence[Step]) -> list[Step]:

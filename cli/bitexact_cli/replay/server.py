@@ -89,6 +89,8 @@ def _answer(player: Player, route: str, message: dict[str, Any]) -> Answer:
             return player.stray(message["where"], beside_a_run=message["beside_a_run"])
         case "unserved":
             return player.unserved(message["cue"], message["why"])
+        case "remark":
+            return player.remark(message["cue"], message["what"])
         case "event":
             return player.hear(message)
     raise LookupError(route)

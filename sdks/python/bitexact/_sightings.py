@@ -100,10 +100,13 @@ def _is_model(call: Call, sighting: Sighting) -> bool:
 def _is_tool(call: Call, sighting: Sighting) -> bool:
     if sighting.name not in call.names:
         return False
-    seen = json.loads(sighting.args) if sighting.args else None
-    if not isinstance(seen, dict) or not isinstance(call.args, Mapping):
+    return arguments_agree(json.loads(sighting.args) if sighting.args else None, call.args)
+
+
+def arguments_agree(seen: object, told: object) -> bool:
+    if not isinstance(seen, dict) or not isinstance(told, Mapping):
         return True
-    return not any(_differ(value, call.args.get(name)) for name, value in seen.items())
+    return not any(_differ(value, told.get(name)) for name, value in seen.items())
 
 
 def _differ(one: object, other: object) -> bool:

@@ -23,7 +23,7 @@ from bitexact._json import dump
 from bitexact._limits import MAX_FIELD_BYTES
 from bitexact._settings import current_player
 from bitexact._sightings import TOOL, WRAPPER, Call
-from bitexact._type_marks import Mark, mark_of
+from bitexact._type_marks import Mark, lineage_of, mark_of
 from bitexact._values import Encoded, EncodedArray, encode, encode_error, encode_if_plain
 from bitexact._watched_call import NO_RESULT, WatchedCall, decorate
 from bitexact._watcher import Begin, Function
@@ -183,6 +183,7 @@ class ToolCall(WatchedCall):
             "duration_us": duration_us,
             "unfinished": (text is None and error is None) or None,
             "deferred": self._deferred_as,
+            "error_classes": None if error is None else lineage_of(error),
         }
         fields = {"args": self._args}
         if self._items:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from bitexact._describe import declared_fields
+from bitexact._events import label
 from bitexact._json import dump
 from bitexact._limits import MAX_DEPTH
 from bitexact._mappings import members_of
@@ -23,6 +24,7 @@ Mark = str | list[Any]
 _EVIDENT = frozenset({str, int, float, bool, bytes, type(None)})
 # A mark nests twice as deep as its value, and must fit in a field as well.
 _MAX_LEVELS = MAX_DEPTH // 2 - 2
+_MAX_BASES = 12
 
 
 def mark_of(value: object) -> Mark | None:
@@ -32,20 +34,38 @@ def mark_of(value: object) -> Mark | None:
     return type(value).__name__
 
 
+def lineage_of(error: BaseException) -> list[str] | None:
+    """Return `module:name` for an error's class and its bases, or None for a built-in one."""
+    if type(error).__module__ == "builtins":
+        return None
+    bases = [base for base in type(error).__mro__ if issubclass(base, BaseException)]
+    return [label(f"{base.__module__}:{base.__qualname__}") for base in bases[:-1][:_MAX_BASES]]
+
+
 def _mark(value: object, path: set[int]) -> Mark | None:
     kind = type(value)
     if kind in _EVIDENT:
         return None
-    inner = {}
+    inner: dict[str, object] = {}
     if id(value) not in path and len(path) < _MAX_LEVELS:
         path.add(id(value))
         for place, part in _parts(value):
             if type(part) not in _EVIDENT and (mark := _mark(part, path)):
                 inner[place] = mark
         path.discard(id(value))
+    if unset := _unset_places(value):
+        inner["unset"] = unset
     if inner:
         return [kind.__name__, inner]
     return None if kind is dict or kind is list else kind.__name__
+
+
+def _unset_places(value: Any) -> list[int]:
+    """A pydantic model is dumped without the fields that nobody set, by most clients."""
+    if not hasattr(type(value), "__pydantic_fields_set__"):
+        return []
+    names = declared_fields(value) or {}
+    return [at for at, name in enumerate(names) if name not in value.__pydantic_fields_set__]
 
 
 def _parts(value: Any) -> Iterator[tuple[str, object]]:

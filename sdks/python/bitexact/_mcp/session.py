@@ -15,6 +15,7 @@ from bitexact._mcp import entries
 from bitexact._mcp.entries import Entry
 from bitexact._settings import current_player
 from bitexact._sightings import SESSION, TOOL, WRAPPER, Call
+from bitexact._type_marks import lineage_of
 from bitexact._values import encode
 from bitexact._watched_call import NO_RESULT, WatchedCall
 from bitexact._wrapping import wrap
@@ -132,8 +133,9 @@ def _outcome(result: object, error: BaseException | None) -> Entry:
     if error is not None:
         sent = _wire_form(getattr(error, "error", None))
         is_json_rpc = isinstance(sent, dict) and "code" in sent
-        members = sent if is_json_rpc else {}
-        return entries.failed(type(error).__name__, {**members, "message": message_of(error)})
+        members = {**(sent if is_json_rpc else {}), "message": message_of(error)}
+        lineage = None if is_json_rpc else lineage_of(error)
+        return entries.failed(type(error).__name__, members, error_classes=lineage)
     if result is NO_RESULT:
         return Entry({"unfinished": True}, {})
     result_class = Entry({"result_class": events.label(type(result).__name__)}, {})

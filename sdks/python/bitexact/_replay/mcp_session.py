@@ -95,7 +95,7 @@ class ReplayedSessionCall(SessionCall):
             has_closed = error is answers.CONNECTION_CLOSED
             raise _mcp_error("ConnectionClosedError" if has_closed else name, error)
         if "error" in served.fields:
-            raise error_from(served.fields["error"], self._session.call_tool)
+            raise error_from(served, self._session.call_tool, self._player)
 
 
 def _takes(function: Callable[..., Any], parameter: str) -> bool:

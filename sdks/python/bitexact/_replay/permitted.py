@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import functools
 import inspect
 import sys
@@ -45,18 +44,19 @@ def classes_in(hints: Iterable[object]) -> Classes:
     return found
 
 
-def error_named(name: str, function: Callable[..., Any]) -> type[Exception] | None:
-    """Find a built-in exception, or one that the function's module defines or has imported."""
-    names = _names_around(function)
-    modules = [held for held in names.values() if isinstance(held, ModuleType)]
-    spaces = [names, vars(builtins), *map(vars, modules)]
-    # `requests.exceptions.ReadTimeout`, `urllib.error.URLError`, `app.errors.Declined`
-    packages = tuple(f"{module.__name__}." for module in modules)
-    spaces += [vars(m) for path, m in list(sys.modules.items()) if m and path.startswith(packages)]
-    for candidate in [*(space.get(name) for space in spaces), *_errors_under(names)]:
-        if _is_error(candidate) and candidate.__name__ == name:
-            return candidate
-    return None
+def errors_named(lineage: object, function: Callable[..., Any]) -> Iterator[type[BaseException]]:
+    """Find an error's class and then its bases, each given as `module:name`, among those loaded."""
+    for entry in lineage if isinstance(lineage, list) else ():
+        module, _, path = str(entry).partition(":")
+        found: Any = sys.modules.get(module)
+        if "<locals>" in path:
+            found = _names_around(function).get(path.rpartition(".")[2])
+        else:
+            for part in path.split("."):  # `getattr` could make a lazy module import something.
+                is_a_namespace = issubclass(type(found), (ModuleType, type))
+                found = vars(found).get(part) if is_a_namespace else None
+        if _is_error(found) and found.__name__ == path.rpartition(".")[2]:
+            yield found
 
 
 def _is_a_record(kind: type) -> bool:
@@ -72,16 +72,10 @@ def _implied_by(kind: type) -> list[type]:
     return [messages.BaseMessage] if messages and is_a_command else []
 
 
-def _errors_under(names: dict[str, Any]) -> Iterator[Any]:
-    """A module may import an error under another name, or only the base of a family."""
-    waiting = [held for held in names.values() if _is_error(held) and held.__module__ != "builtins"]
-    for error in waiting:
-        waiting += type.__subclasses__(error)
-        yield error
-
-
-def _is_error(held: Any) -> TypeGuard[type[Exception]]:
-    return issubclass(type(held), type) and issubclass(held, Exception)
+def _is_error(held: Any) -> TypeGuard[type[BaseException]]:
+    return issubclass(type(held), type) and issubclass(
+        held, (Exception, SystemExit, KeyboardInterrupt)
+    )
 
 
 def _field_hints(kind: type) -> Iterator[object]:

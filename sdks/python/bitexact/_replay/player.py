@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from http.client import HTTPConnection, HTTPException
-from threading import RLock
+from threading import RLock, current_thread, main_thread
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -83,6 +85,9 @@ class Player:
         answer = self._post("unserved", dump({"cue": served.cue, "why": why}))
         return ReplayError(answer["refused"])
 
+    def remark(self, served: Served, what: str) -> None:
+        self._post("remark", dump({"cue": served.cue, "what": what}))
+
     def telling(self) -> Telling:
         return Telling(self)
 
@@ -144,8 +149,17 @@ class Telling:
             if source.ended:
                 return None
             seq, source.next_seq, source.ended = source.next_seq, source.next_seq + 1, end
-        self._player.tell(b"%b%d,%b" % (source.line_start, seq, body))
+        self._player.tell(b'%b%d,"task":%b,%b' % (source.line_start, seq, dump(_task()), body))
         return seq
+
+
+def _task() -> int | None:
+    """Only the events of one task on the main thread are sure to come in the same order again."""
+    if current_thread() is not main_thread():
+        return None
+    with suppress(KeyError, RuntimeError, AttributeError):  # No loop, or no task on it.
+        return hash((os.getpid(), sys.modules["asyncio"].current_task().get_name()))
+    return os.getpid()
 
 
 player_at = lru_cache(maxsize=1)(Player)

@@ -50,6 +50,8 @@ def _rebuilt(plain: Any, mark: Any, classes: Classes) -> Any:
     kind = classes.get(name) or _BUILT_IN.get(name)
     if kind and issubclass(kind, enum.Enum):
         return _member(kind, plain)
+    if kind and kind.__module__ == "pydantic.networks" and kind.__name__.endswith(("Url", "Dsn")):
+        return kind(reprs.parse(plain["$repr"].removeprefix(kind.__name__)))
     value = _untagged(plain, name)
     if name is not None and kind is None and type(value).__name__ != name:
         raise NotRebuilt(f"it holds {_a(name)}, which no annotation of the tool names")
@@ -81,8 +83,9 @@ def _untagged(plain: Any, name: object) -> Any:
 
 def _mapping(pairs: Any, kind: Any, inner: Mapping[str, Any], classes: Classes) -> Any:
     is_a_record = dataclasses.is_dataclass(kind) or hasattr(kind, "__fields_set__")
-    members, hidden = {}, []
+    members, hidden, names = {}, [], []
     for at, (key, member) in enumerate(pairs):
+        names.append(key)
         if is_a_record and member == _HIDDEN:
             hidden.append(key)
         else:
@@ -91,12 +94,14 @@ def _mapping(pairs: Any, kind: Any, inner: Mapping[str, Any], classes: Classes) 
     if not is_a_record:
         return members if kind is None else _as(kind, members)
     made = _dataclass(kind, members) if dataclasses.is_dataclass(kind) else _model(kind, members)
+    if hasattr(kind, "__pydantic_fields_set__"):
+        made.__pydantic_fields_set__.difference_update(names[at] for at in inner.get("unset", ()))
     if lacking := [name for name in hidden if not hasattr(made, name)]:
         raise NotRebuilt(f"{kind.__name__} kept its field {label(str(lacking[0]))} off the record")
     return made
 
 
-def _dataclass(kind: Any, members: dict[str, object]) -> object:
+def _dataclass(kind: Any, members: dict[str, object]) -> Any:
     fields = {field.name: field for field in dataclasses.fields(kind)}
     if not members.keys() <= fields.keys():
         raise NotRebuilt(f"it has a field that {kind.__name__} no longer has")
@@ -109,7 +114,7 @@ def _dataclass(kind: Any, members: dict[str, object]) -> object:
     return made
 
 
-def _model(kind: Any, members: dict[str, object]) -> object:
+def _model(kind: Any, members: dict[str, object]) -> Any:
     """The values were validated when they were live, and a second time could change them."""
     made = (getattr(kind, "model_construct", None) or kind.construct)(**members)
     # `construct` reads a name as an alias first, and another field may have that alias.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import datetime
 import pathlib
+import re
 import zoneinfo
 from collections.abc import Callable
 from decimal import Decimal
@@ -51,14 +52,22 @@ _CALLS: dict[str, Callable[..., object]] = {
     "TzInfo": _offset_zone,  # What pydantic gives a time that it parsed.
 }
 _NAMES = {"datetime.timezone.utc": datetime.timezone.utc, "UTC": 0}
+# Strings come first, so that nothing inside one is taken for a member.
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ENUM_MEMBER = re.compile(rf"{_STRING}|<(\w+\.[\w|]+): (?:{_STRING}|[^<>'\"])*>")
 
 
 def parse(text: str) -> object:
     """Raises ValueError for anything else."""
     try:
-        return _value(ast.parse(text, mode="eval").body)
+        return _value(ast.parse(_ENUM_MEMBER.sub(_as_tag, text), mode="eval").body)
     except (SyntaxError, TypeError, KeyError, ArithmeticError, MemoryError) as error:
         raise ValueError("not a repr that can be read") from error
+
+
+def _as_tag(found: re.Match[str]) -> str:
+    """`<Band.GOOD: 1>` is no Python, so it becomes the tag that it is outside a `$repr`."""
+    return repr({"$repr": found[1]}) if found[1] else found[0]
 
 
 def _value(node: Any) -> object:

@@ -117,7 +117,7 @@ class _Recorded:
         if self._served.kind == "context":
             self._interrupt()
         if "error" in self._served.fields:
-            raise error_from(self._served.fields["error"], self._tool.function)
+            raise error_from(self._served, self._tool.function, self._player)
 
     def _interrupt(self) -> NoReturn:
         """LangGraph answers the interrupts that were resumed already, and raises the next."""

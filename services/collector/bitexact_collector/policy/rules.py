@@ -25,8 +25,9 @@ class Rule:
 
     def covers(self, kind: str, tool: str | None, field: str) -> bool:
         """A writer may split a part off a field under a dotted name, and it stays that field's."""
+        is_a_paused_call = (kind, field) == ("context", "args")  # Of a tool that was interrupted.
         return (
-            _selects(self.kind, kind)
+            (_selects(self.kind, kind) or (is_a_paused_call and _selects(self.kind, "tool_call")))
             and _selects(self.tool, tool)
             and (_selects(self.field, field) or _selects(self.field, field.partition(".")[0]))
         )
