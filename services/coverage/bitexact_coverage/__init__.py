@@ -1,0 +1,1 @@
+"""Notices when evidence stops arriving, and keeps the alerts."""

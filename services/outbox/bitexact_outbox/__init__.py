@@ -1,0 +1,1 @@
+"""Tells other systems what happens to the evidence, by signed events."""
