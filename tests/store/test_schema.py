@@ -11,6 +11,7 @@ from bitexact_runtime.settings import Settings
 from bitexact_runtime.store import prepare_store
 from bitexact_store import schema
 from bitexact_store.coverage_tables import alert_changes
+from bitexact_store.outbox_tables import outbox_state
 from bitexact_store.tables import metadata
 
 
@@ -27,6 +28,10 @@ async def prepare(backends):
 
 def test_the_coverage_tables_are_declared_with_the_rest():
     assert alert_changes.metadata is metadata
+
+
+def test_the_outbox_tables_are_declared_with_the_rest():
+    assert outbox_state.metadata is metadata
 
 
 def test_the_known_revision_is_the_newest_migration():
