@@ -11,6 +11,7 @@ import typer
 
 from bitexact_cli.commands import (
     capture,
+    coverage,
     demo,
     evidence,
     hosts,
@@ -62,6 +63,7 @@ app.command()(keys.recorder_key)
 app.command()(keys.keygen)
 app.add_typer(ledgers.ledger, name="ledger")
 app.add_typer(ledgers.log, name="log")
+app.add_typer(coverage.coverage, name="coverage")
 app.add_typer(capture.capture, name="capture")
 app.add_typer(hosts.host, name="host")
 app.add_typer(tokens.token, name="token")

@@ -12,6 +12,8 @@ RunName = Annotated[
 ]
 By = Annotated[str | None, typer.Option("--by", help="Who this is done for. Recorded as asserted.")]
 Reason = Annotated[str | None, typer.Option("--reason", help="Why. Recorded with the act.")]
+Since = Annotated[str | None, typer.Option(help="An ISO 8601 date or time, in UTC.")]
+Until = Annotated[str | None, typer.Option(help="Likewise. A date includes its day.")]
 RecorderKeys = Annotated[
     list[str] | None,
     typer.Option(

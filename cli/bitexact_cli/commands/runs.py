@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from bitexact_cli.chain_view import print_entries, print_entries_json
-from bitexact_cli.commands.options import By, Full, Json, Reason, RunName
+from bitexact_cli.commands.options import By, Full, Json, Reason, RunName, Since, Until
 from bitexact_cli.output import counted, note, print_json, print_table, say, short_time
 
 _PAGE = 1000
@@ -36,8 +36,8 @@ def list_runs(
     workflow: str | None = None,
     version: str | None = None,
     environment: str | None = None,
-    since: Annotated[str | None, typer.Option(help="An ISO 8601 date or time, in UTC.")] = None,
-    until: Annotated[str | None, typer.Option(help="Likewise. A date includes its day.")] = None,
+    since: Since = None,
+    until: Until = None,
     limit: Annotated[int, typer.Option(min=0, help="At most this many; 0 for all.")] = 100,
     as_json: Json = False,
 ) -> None:

@@ -17,3 +17,7 @@ MAX_NOTE_BYTES = 1 * MIB
 MAX_NOTE_SIGNATURES = 100
 # The recorder names the head of each exported run and custody chain in one broker message.
 MAX_TREE_RUNS = 2000
+# The ids that one corpus report compares with the record.
+MAX_EXPECTED_RUNS = 500_000
+# Of each run, for the corpus report.
+MAX_INDEXED_TOOLS = 256

@@ -41,6 +41,8 @@ class Settings(BaseSettings):
     token: str | None = Field(default=None, repr=False)
     trusted_keys: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
 
+    require_dual_control: bool = False
+
     recorder_key_file: _Path | None = None
     host_key_file: _Path | None = None
     capture_key_file: _Path | None = None
@@ -54,6 +56,9 @@ class Settings(BaseSettings):
     heartbeat_s: _Seconds = 60
     spool_silence_s: _Seconds = 180
     spool_max_bytes: PositiveInt = 4096 * MIB
+    backlog_alert_s: _Seconds = 60
+    loss_alert_s: _Seconds = 900
+    audit_rows_per_s: PositiveInt = 2000
 
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)

@@ -218,12 +218,30 @@ run_index = sa.Table(
     # For a linked fork: the parent as `<id>/<exec>`, and the length of the prefix it continues.
     _column("parent", sa.Text, nullable=True),
     _column("parent_steps", nullable=True),
+    _column("tools", sa.Text),
+    _column("recording_failures"),
+    _column("gap_markers"),
+    _column("orphaned", sa.Boolean),
     *(
         _partial_index(f"run_index_by_{name}", name, "chain_id", where=f"{name} IS NOT NULL")
         for name in ("workflow", "workflow_instance", "principal", "on_behalf_of", "parent")
     ),
     sa.Index("run_index_by_run_id", "run_id", "chain_id"),
     sa.Index("run_index_by_execution", "run_id", "exec"),
+)
+
+refusal_index = sa.Table(
+    "refusal_index",
+    metadata,
+    _key("chain_id"),
+    _key("step"),
+    # Empty for a refusal that had no usable id.
+    _column("run_id", sa.Text),
+    _column("ts_us"),
+    _column("cause", sa.Text),
+    _column("workflow", sa.Text, nullable=True),
+    _column("version", sa.Text, nullable=True),
+    _column("environment", sa.Text, nullable=True),
 )
 
 tokens = sa.Table(

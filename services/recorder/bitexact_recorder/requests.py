@@ -16,6 +16,7 @@ from bitexact_protocol.messages import commands
 from bitexact_protocol.messages.batches import SpoolReport
 from bitexact_protocol.messages.commands import (
     Actor,
+    ChangeExpectations,
     Command,
     Done,
     EnrolHost,
@@ -33,10 +34,12 @@ from bitexact_protocol.note import Note, sign_note
 from bitexact_protocol.pack import pack_statement
 from bitexact_recorder.rules import hosts
 from bitexact_recorder.rules.batches import RefusedError, authenticate, is_spool
+from bitexact_recorder.rules.expectations import Inventory, change_expectations
 from bitexact_recorder.rules.runs import Run
 from bitexact_recorder.rules.spools import SpoolId
 from bitexact_recorder.work import Work
 from bitexact_store import tables
+from bitexact_store.expectations import read_actors, read_ledger
 
 _decode_command: Callable[[bytes], Command] = msgspec.json.Decoder(Command).decode
 
@@ -48,18 +51,21 @@ class CommandDesk:
     work: Work
     signer: Signer
     _answered: dict[str, tuple[Command, Reply]] = field(default_factory=dict)
+    # Read at the first command that needs it, and kept up with what this transaction drafts.
+    _inventory: Inventory | None = None
 
     async def answer(self, request: Request) -> Reply:
+        asked = commands.without_attribution(request.command)
         if earlier := await self._recall(request.key):
             command, reply = earlier
-            if command != request.command:
+            if command != asked:
                 return Rejected("conflict", "that key was used for another command")
             return reply
         try:
             reply = await self._carry_out(request)
         except RejectedError as error:
             return Rejected(error.objection, str(error))
-        self._answered[request.key] = request.command, reply
+        self._answered[request.key] = asked, reply
         return reply
 
     async def save(self) -> None:
@@ -96,6 +102,8 @@ class CommandDesk:
                 await work.hosts.load_keys([n for n in [command.name] if HOST_NAME.fullmatch(n)])
                 keys = work.hosts.keys.get(command.name, [])
                 return Done(hosts.revoke(command.name, keys, work.now_us, actor, work.draft))
+            case ChangeExpectations():
+                return await self._change_expectations(command, actor)
             case _:
                 assert_never(command)
 
@@ -129,6 +137,18 @@ class CommandDesk:
         await appender.link()
         names = [name for run in runs for name in (run.chain, run.execution.custody)]
         return Done(heads=[appender.heads[name] for name in names])
+
+    async def _change_expectations(self, command: ChangeExpectations, actor: Actor) -> Done:
+        work = self.work
+        if self._inventory is None:
+            ledger = await read_ledger(work.tx)
+            asked = {request.step: id_ for id_, request in ledger.pending.items()}
+            actors = await read_actors(work.tx, asked)
+            self._inventory = Inventory(ledger, {asked[step]: who for step, who in actors.items()})
+        self._inventory, outcomes = change_expectations(
+            self._inventory, command, actor, work.now_us, work.draft
+        )
+        return Done(any(each not in commands.UNWRITTEN for each in outcomes), outcomes=outcomes)
 
     async def _sign_pack(self, key: str, command: SignPack) -> Done:
         export = await self._recall(command.export_key)

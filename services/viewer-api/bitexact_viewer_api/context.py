@@ -26,6 +26,7 @@ class Context:
     trusted_keys: Sequence[str]
     # It holds a checkpoint only where the recorder shares this process's home.
     kept_checkpoint: KeptCheckpoint
+    require_dual_control: bool
 
 
 class Attribution(BaseModel):
@@ -48,11 +49,15 @@ async def _context(request: Request) -> Context:
     return context
 
 
+def require(caller: Caller, role: Role) -> None:
+    if not caller.has(role):
+        raise HTTPException(403, f"this needs the role {role}; the token's is {caller.role}")
+
+
 def _at_least(role: Role) -> Callable[..., Any]:
     async def check(request: Request) -> Caller:
         caller: Caller = request.state.caller
-        if not caller.has(role):
-            raise HTTPException(403, f"this needs the role {role}; the token's is {caller.role}")
+        require(caller, role)
         return caller
 
     return check

@@ -10,6 +10,7 @@ from bitexact_viewer_api.tokens import Tokens
 
 ACTION_HEADER = "X-BitExact-Action"
 MAX_BODY_BYTES = 1 * MIB
+_LARGER_BODIES = {"/api/coverage/expected": 48 * MIB}
 STORE_DOWN = "the store cannot be reached; try again"
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
@@ -45,7 +46,8 @@ class Gate:
             return JSONResponse({"detail": f"a call that changes state needs {ACTION_HEADER}"}, 403)
         if "transfer-encoding" in headers:
             return JSONResponse({"detail": "a body needs a Content-Length"}, 411)
-        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
-            return JSONResponse({"detail": f"a body holds at most {MAX_BODY_BYTES} bytes"}, 413)
+        most_bytes = _LARGER_BODIES.get(scope["path"], MAX_BODY_BYTES)
+        if int(headers.get("content-length", 0)) > most_bytes:
+            return JSONResponse({"detail": f"a body holds at most {most_bytes} bytes"}, 413)
         scope.setdefault("state", {})["caller"] = caller
         return None

@@ -11,7 +11,8 @@ from bitexact_protocol import kinds
 from bitexact_protocol.errors import FormatError
 from bitexact_protocol.event_rules import SCOPE_NAMES, is_name
 from bitexact_protocol.forks import Link
-from bitexact_protocol.messages.facts import Fact
+from bitexact_protocol.limits import MAX_INDEXED_TOOLS
+from bitexact_protocol.messages.facts import Fact, Notable
 from bitexact_protocol.names import Execution
 
 # Content, unlike the rest of a row.
@@ -19,6 +20,16 @@ IDENTITY_FIELDS = ("workflow_instance", "principal", "on_behalf_of")
 
 _MAX_CHARACTERS = 512
 _MAX_MODELS = 32
+
+# The causes for which our side lost what it was handed. Any other gap marks a known limit.
+_FAILURES = (
+    kinds.EVENTS_LOST,
+    kinds.SOURCE_ABANDONED,
+    kinds.OPENING_LOST,
+    "overflow",
+    "recorder_unavailable",
+    "unclassified",
+)
 
 # A field's JSON text, by chain id, step and name.
 Values = Mapping[tuple[int, int, str], bytes]
@@ -53,6 +64,13 @@ class IndexedRun(msgspec.Struct):
     folded_identity: str = ""
     parent: str | None = None
     parent_steps: int | None = None
+    # One a line, sorted, so that runs with the same tools group together.
+    tools: str = ""
+    # Its gaps, late ones too, are one or the other.
+    recording_failures: int = 0
+    gap_markers: int = 0
+    # The writer that opened it died with it open.
+    orphaned: bool = False
 
     @property
     def execution(self) -> Execution:
@@ -66,7 +84,11 @@ class IndexedRun(msgspec.Struct):
         if fact.models:
             known = filter(None, self.models.split("\n"))
             self.models = "\n".join(list(dict.fromkeys([*known, *fact.models]))[:_MAX_MODELS])
+        if fact.tools:
+            tools = dict.fromkeys(filter(None, [*self.tools.split("\n"), *fact.tools]))
+            self.tools = "\n".join(sorted(list(tools)[:MAX_INDEXED_TOOLS]))
         for entry in fact.notable:
+            self._weigh(entry)
             if entry.kind == kinds.RUN_META:
                 self.opener = self.opener or entry.source
             if entry.kind in kinds.IDENTIFYING:
@@ -84,6 +106,21 @@ class IndexedRun(msgspec.Struct):
         if fact.count > self.custody_entries:
             self.custody_entries = fact.count
             self.late_events += fact.events
+            for entry in fact.notable:
+                self._weigh(entry)
+
+    def _weigh(self, entry: Notable) -> None:
+        is_of_opener = self.opener is not None and entry.meta.get("source") == self.opener
+        if entry.kind == kinds.SOURCE_GONE:
+            self.orphaned |= is_of_opener
+        elif entry.kind == kinds.GAP:
+            cause = entry.meta.get("cause")
+            # The gap that closes an orphan's run tells of the same death.
+            is_counted = self.orphaned and is_of_opener and cause == kinds.SOURCE_ABANDONED
+            if cause in _FAILURES and not is_counted:
+                self.recording_failures += 1
+            else:
+                self.gap_markers += 1
 
     def _restate(
         self, meta: Mapping[str, object], chain_id: int, step: int, values: Values

@@ -14,8 +14,9 @@ from bitexact_runtime.fact_consumer import FactConsumer
 from bitexact_store.chains import read_heads
 from bitexact_store.database import Database, Transaction
 from bitexact_store.facts import derive_fact
-from bitexact_store.tables import chains, openings, run_index, writer
+from bitexact_store.tables import chains, openings, refusal_index, run_index, writer
 from bitexact_viewer_api.index_fold import IDENTITY_FIELDS, IndexedRun, Values
+from bitexact_viewer_api.refusal_index import index_refusals, rebuild_refusals
 
 _CHAINS_PER_TRANSACTION = 200
 _MAX_IDENTITY_BYTES = 16 * KIB
@@ -47,11 +48,13 @@ class RunIndex:
             async with self.consumer.exclusive() as (tx, _):
                 await _follow_chains(tx, runs, *ids)
                 await _replace_rows(tx, runs, *ids, result)
+                result.corrected += await rebuild_refusals(tx, *ids)
             progress(min(start + _CHAINS_PER_TRANSACTION, last_id), last_id)
         async with self.consumer.exclusive() as (tx, _):
             newest = sa.select(writer.c.chains).scalar_subquery()
-            beyond = sa.or_(run_index.c.chain_id < 0, run_index.c.chain_id > newest)
-            result.corrected += await tx.execute(run_index.delete().where(beyond))
+            for table in (run_index, refusal_index):
+                beyond = sa.or_(table.c.chain_id < 0, table.c.chain_id > newest)
+                result.corrected += await tx.execute(table.delete().where(beyond))
         return result
 
 
@@ -64,6 +67,7 @@ async def _apply(tx: Transaction, facts: Sequence[Fact]) -> None:
     added = [msgspec.structs.astuple(run) for key, run in runs.items() if key not in known]
     await tx.append(run_index, added)
     await tx.update(run_index, [msgspec.structs.astuple(runs[key]) for key in known])
+    await index_refusals(tx, facts)
 
 
 async def _fold(

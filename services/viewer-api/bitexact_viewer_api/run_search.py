@@ -1,7 +1,7 @@
 """Finds runs in the index: by name, by filter, or by any part of what identifies them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import msgspec
@@ -110,6 +110,11 @@ async def resolve_run(tx: Transaction, name: str, *, with_content: bool = False)
     run = _present(row, with_content)
     run.executions = await tx.scalar(sa.select(sa.func.count()).where(_index.run_id == run.run_id))
     return run
+
+
+async def read_names(tx: Transaction, chain_ids: Collection[int]) -> dict[int, str]:
+    rows = await tx.among(chain_ids, lambda part: _runs().where(_index.chain_id.in_(part)))
+    return {row.chain_id: _present(row, with_content=False).run for row in rows}
 
 
 async def _why_not(tx: Transaction, name: str) -> str:

@@ -33,7 +33,15 @@ class ViewerApi:
             raise SetupError(f"BITEXACT_TRUSTED_KEYS: {error}") from None
         self._bus, self._index = bus, RunIndex(database)
         tokens, kept = Tokens(database, local), KeptCheckpoint(settings)
-        context = Context(database, bus, self._index, tokens, settings.trusted_keys, kept)
+        context = Context(
+            database,
+            bus,
+            self._index,
+            tokens,
+            settings.trusted_keys,
+            kept,
+            settings.require_dual_control,
+        )
         self.app = viewer_app(context, checks)
 
     def indexing(self) -> AbstractAsyncContextManager[None]:

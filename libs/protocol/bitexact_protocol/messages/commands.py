@@ -5,7 +5,11 @@ from typing import Literal
 
 import msgspec
 
+from bitexact_protocol.expectations import Expectation, Severity
 from bitexact_protocol.names import Execution
+
+# How the principal of a home's own token starts. Everyone who can read that home shares it.
+LOCAL_PRINCIPAL = "local:"
 
 
 class Actor(msgspec.Struct, omit_defaults=True):
@@ -45,7 +49,59 @@ class RevokeHost(msgspec.Struct, tag="revoke_host"):
     name: str
 
 
-Command = Seal | Export | SignPack | EnrolHost | RevokeHost
+class Expect(msgspec.Struct, tag="expect"):
+    expectation: Expectation
+
+
+class Remove(msgspec.Struct, tag="remove"):
+    id: str
+
+
+class RejectRemoval(msgspec.Struct, tag="reject"):
+    id: str
+
+
+class WithdrawRemoval(msgspec.Struct, tag="withdraw"):
+    id: str
+
+
+class SetUndeclaredAlerts(msgspec.Struct, tag="undeclared_alerts"):
+    enabled: bool
+    severity: Severity
+
+
+Act = Expect | Remove | RejectRemoval | WithdrawRemoval | SetUndeclaredAlerts
+Outcome = Literal[
+    "declared", "replaced", "requested", "removed", "rejected", "withdrawn", "set",
+    "unchanged", "pending",
+]  # fmt: skip
+# The outcomes that write no entry.
+UNWRITTEN = ("unchanged", "pending")
+
+
+class Change(msgspec.Struct, omit_defaults=True):
+    act: Act
+    # For a line of an import: its number, and what it states in place of the request's actor.
+    line: int | None = None
+    by: str | None = None
+    reason: str | None = None
+
+    @property
+    def subject(self) -> str | None:
+        """The id of the expectation that it is about."""
+        if isinstance(self.act, SetUndeclaredAlerts):
+            return None
+        return self.act.expectation.id if isinstance(self.act, Expect) else self.act.id
+
+
+class ChangeExpectations(msgspec.Struct, tag="change_expectations"):
+    """All of the changes are made, in order, or none is."""
+
+    changes: list[Change]
+    require_dual_control: bool
+
+
+Command = Seal | Export | SignPack | EnrolHost | RevokeHost | ChangeExpectations
 
 
 class Request(msgspec.Struct):
@@ -71,6 +127,7 @@ class Done(msgspec.Struct, tag="done"):
     changed: bool = True
     heads: list[Head] = []
     note: bytes = b""
+    outcomes: list[Outcome] = []
 
 
 Objection = Literal["invalid", "not_found", "conflict", "failed"]
@@ -95,6 +152,14 @@ class RejectedError(Exception):
 encode = msgspec.json.Encoder().encode
 decode_request = msgspec.json.Decoder(Request).decode
 decode_reply: Callable[[bytes], Reply] = msgspec.json.Decoder(Reply).decode
+
+
+def without_attribution(command: Command) -> Command:
+    """A command as it is remembered under its key. Who and why stand only where they are erased."""
+    if not isinstance(command, ChangeExpectations):
+        return command
+    changes = [Change(change.act, change.line) for change in command.changes]
+    return ChangeExpectations(changes, command.require_dual_control)
 
 
 def signing_key_for(export_key: str) -> str:

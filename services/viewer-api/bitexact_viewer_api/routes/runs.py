@@ -1,7 +1,5 @@
 """Finding, reading, verifying, sealing and exporting runs."""
 
-from contextlib import suppress
-from datetime import date, datetime, time
 from typing import Annotated
 
 import anyio.from_thread
@@ -11,10 +9,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from bitexact_protocol.messages import commands
-from bitexact_protocol.messages.commands import RejectedError
 from bitexact_protocol.names import Execution
 from bitexact_protocol.pack_writer import write_pack
-from bitexact_runtime.clock import to_us
 from bitexact_runtime.commands import new_key, send_command
 from bitexact_verifier import Verdict, to_json
 from bitexact_viewer_api.context import (
@@ -32,6 +28,7 @@ from bitexact_viewer_api.index_fold import IDENTITY_FIELDS
 from bitexact_viewer_api.lineage import read_children, read_line, read_tree
 from bitexact_viewer_api.otel.export import verified_spans
 from bitexact_viewer_api.responses import JSON, answer, documented
+from bitexact_viewer_api.run_filters import RunFilters
 from bitexact_viewer_api.run_search import Run, RunPage, Search, resolve_run, search_runs
 from bitexact_viewer_api.stored_evidence import StoredEvidence
 from bitexact_viewer_api.verdicts import Pins, RunTerms, verify_stored
@@ -39,8 +36,6 @@ from bitexact_viewer_api.verdicts import Pins, RunTerms, verify_stored
 router = APIRouter(prefix="/runs", tags=["runs"])
 
 _EXACT_FILTERS = ("workflow", "version", "environment", *IDENTITY_FIELDS)
-_DAY_US = 86_400_000_000
-_WHEN = "An ISO 8601 date or time, in UTC unless it says otherwise"
 
 
 class Sealed(msgspec.Struct):
@@ -62,21 +57,13 @@ async def _named_run(
 NamedRun = Annotated[Run, Depends(_named_run)]
 
 
-class Filters(BaseModel):
-    # A mistyped filter that was ignored would answer with every run.
-    model_config = ConfigDict(extra="forbid")
-
+class Filters(RunFilters):
     find: str | None = Field(
         None, description="Part of a run id, identity or model, or the start of a head hash"
     )
-    workflow: str | None = None
-    version: str | None = None
-    environment: str | None = None
     workflow_instance: str | None = None
     principal: str | None = None
     on_behalf_of: str | None = None
-    since: str | None = Field(None, description=_WHEN)
-    until: str | None = Field(None, description=f"{_WHEN}. A date includes its day.")
     cursor: Cursor = None
     limit: Limit = 50
 
@@ -97,8 +84,7 @@ async def list_runs(
     equal = filters.model_dump(include={*_EXACT_FILTERS}, exclude_none=True)
     if not caller.sees_content and equal.keys() & IDENTITY_FIELDS:
         raise HTTPException(403, "identities are content, which needs the role auditor")
-    period = _time_us("since", filters.since, 0), _time_us("until", filters.until, _DAY_US)
-    search = Search(filters.find, equal, *period)
+    search = Search(filters.find, equal, *filters.period_us())
     await services.index.consumer.catch_up()
     async with services.database.read() as tx:
         page = await search_runs(
@@ -206,17 +192,3 @@ async def show_run(services: Services, found: NamedRun) -> Response:
     async with services.database.read() as tx:
         found.children, found.child_count = await read_children(tx, execution)
     return answer(found)
-
-
-def _time_us(name: str, text: str | None, date_offset_us: int) -> int | None:
-    if text is None:
-        return None
-    text = text.strip().upper()
-    with suppress(ValueError):
-        return to_us(datetime.combine(date.fromisoformat(text), time())) + date_offset_us
-    try:
-        return to_us(datetime.fromisoformat(text))
-    except ValueError:
-        raise RejectedError(
-            "invalid", f"{name} must be a date or time such as 2026-03-31 or 2026-03-31T09:30:00Z"
-        ) from None
