@@ -35,7 +35,7 @@ bench: servers $(VENV)/.developing  ## Measure speed and memory against their ba
 
 frameworks: $(VENV)/.frameworks $(CREWAI)/.installed  ## Install the frameworks that the tests drive
 
-servers:  ## Install PostgreSQL, NATS and Temporal, or name what is missing
+servers:  ## Install PostgreSQL, NATS, Temporal and Prometheus, or name what is missing
 	@sh scripts/ensure-servers.sh
 
 pins:  ## Resolve the pinned requirements again; needs uv

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from bench import pipeline, proxy, replay, sdk, verifier
+from bench import pipeline, proxy, replay, scorecard, sdk, verifier
 from tests.support.servers import Postgres
 
 _PIPELINE_CALLS = 100_000
@@ -121,6 +121,19 @@ def _verifier() -> Iterator[Line]:
     yield _memory("  peak memory, a million entries", verifier.peak_rss_mb(1_000_000), 200)
 
 
+def _scorecard() -> Iterator[Line]:
+    ms = scorecard.measure()
+    few, many = ms[scorecard.FEW], ms[scorecard.MANY]
+    yield Line(
+        f"scorecard, {scorecard.MANY:,} runs",
+        f"{many:.1f} ms",
+        f"at {scorecard.FEW:,} runs {few:.1f} ms",
+        many / few,
+        "at most 2x",
+        many <= 2 * few,
+    )
+
+
 def _memory(name: str, peak_mb: float, most_mb: int) -> Line:
     return Line(name, f"{peak_mb:.0f} MB", target=f"under {most_mb} MB", met=peak_mb < most_mb)
 
@@ -131,6 +144,7 @@ def main() -> int:
         "pipeline": _pipeline,
         "proxy": _proxy,
         "replay": _replay,
+        "scorecard": _scorecard,
         "verifier": _verifier,
     }
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)

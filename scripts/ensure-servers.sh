@@ -1,5 +1,6 @@
 #!/bin/sh
-# The tests start their own PostgreSQL, NATS and Temporal. This makes sure that the programs are there.
+# The tests start their own PostgreSQL, NATS, Temporal and Prometheus.
+# This makes sure that the programs are there.
 set -eu
 
 for folder in /usr/sbin /usr/lib/postgresql/*/bin; do PATH="$PATH:$folder"; done
@@ -14,6 +15,26 @@ if ! command -v temporal >/dev/null && [ ! -x .tools/temporal/bin/temporal ]; th
     micromamba create --quiet --yes --prefix "$PWD/.tools/temporal" -c conda-forge temporalio-cli
 fi
 
+as_root=""
+[ "$(id -u)" -eq 0 ] || as_root="sudo"
+
+# Installed, Debian's package would start a system service that scrapes. So it is only unpacked.
+PATH="$PATH:$PWD/.tools/prometheus/usr/bin"
+if ! command -v prometheus >/dev/null || ! command -v promtool >/dev/null; then
+    if ! command -v apt-get >/dev/null; then
+        echo "The tests need prometheus and promtool on the PATH." >&2
+        exit 1
+    fi
+    echo "Unpacking prometheus"
+    $as_root apt-get update -qq
+    mkdir -p .tools/prometheus
+    for package in prometheus promtool; do  # Later releases of Debian have promtool apart.
+        [ ! -x ".tools/prometheus/usr/bin/$package" ] || continue
+        (cd .tools/prometheus && apt-get download -qq "$package" && dpkg-deb -x "$package"_*.deb .)
+        rm .tools/prometheus/*.deb
+    done
+fi
+
 missing=""
 command -v initdb >/dev/null && command -v postgres >/dev/null || missing="postgresql"
 command -v nats-server >/dev/null || missing="$missing nats-server"
@@ -24,8 +45,6 @@ if ! command -v apt-get >/dev/null; then
     echo "The tests need these on the PATH: $missing (PostgreSQL 14 or later, NATS 2.9 or later)." >&2
     exit 1
 fi
-as_root=""
-[ "$(id -u)" -eq 0 ] || as_root="sudo"
 echo "Installing $missing"
 $as_root apt-get update -qq
 # shellcheck disable=SC2086  # Each word is a package.

@@ -13,6 +13,7 @@ from bitexact_cli.commands import (
     capture,
     coverage,
     demo,
+    events,
     evidence,
     hosts,
     keys,
@@ -24,6 +25,7 @@ from bitexact_cli.commands import (
     replay,
     runs,
     serve,
+    sources,
     tokens,
 )
 from bitexact_cli.errors import NO_VERDICT, CommandError
@@ -59,12 +61,15 @@ app.command()(replay.fork)
 app.command()(replay.diff)
 app.command()(runs.seal)
 app.command()(runs.reindex)
+app.command()(sources.health)
+coverage.coverage.command()(sources.sources)
 app.command()(keys.recorder_key)
 app.command()(keys.keygen)
 app.add_typer(ledgers.ledger, name="ledger")
 app.add_typer(ledgers.log, name="log")
 app.add_typer(coverage.coverage, name="coverage")
 app.add_typer(capture.capture, name="capture")
+app.add_typer(events.events, name="events")
 app.add_typer(hosts.host, name="host")
 app.add_typer(tokens.token, name="token")
 

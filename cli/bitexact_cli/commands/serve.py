@@ -14,6 +14,8 @@ API_PORT = 7470
 COLLECTOR_PORT = 7471
 RECORDER_PORT = 7472
 PROXY_PORT = 7473
+OUTBOX_PORT = 7476
+COVERAGE_PORT = 7475
 
 Bind = Annotated[
     str, typer.Option("--bind", envvar="BITEXACT_BIND", help="The address to listen on.")
@@ -31,6 +33,8 @@ ProxyPort = Annotated[
 
 class Service(StrEnum):
     COLLECTOR = "collector"
+    COVERAGE = "coverage"
+    OUTBOX = "outbox"
     RECORDER = "recorder"
     VIEWER_API = "viewer-api"
 
@@ -88,7 +92,8 @@ def service(
             min=0,
             max=65535,
             envvar="BITEXACT_SERVICE_PORT",
-            help=f"By default {API_PORT} for viewer-api, {COLLECTOR_PORT} for the collector "
+            help=f"By default {API_PORT} for viewer-api, {COVERAGE_PORT} for coverage, "
+            f"{COLLECTOR_PORT} for the collector "
             f"and {RECORDER_PORT} for the recorder. 0 picks a free one.",
         ),
     ] = None,
@@ -109,6 +114,8 @@ def service(
     configure_logs(settings.log_level)
     start, default_port = {
         Service.COLLECTOR: (single.collector, COLLECTOR_PORT),
+        Service.COVERAGE: (single.coverage, COVERAGE_PORT),
+        Service.OUTBOX: (single.outbox, OUTBOX_PORT),
         Service.RECORDER: (single.recorder, RECORDER_PORT),
         Service.VIEWER_API: (single.viewer_api, API_PORT),
     }[name]

@@ -16,12 +16,14 @@ from bitexact_cli.wiring.endpoints import Endpoints
 from bitexact_collector.living_journals import journals_in
 from bitexact_collector.service import Collector, open_collector
 from bitexact_collector.spool import SpoolUnavailableError
+from bitexact_coverage.service import Coverage
 from bitexact_protocol.messages.commands import Actor, EnrolHost
 from bitexact_recorder.service import Recorder
 from bitexact_runtime.bus import Bus
 from bitexact_runtime.commands import send_command
 from bitexact_runtime.errors import SetupError
 from bitexact_runtime.http import serving, url_of
+from bitexact_runtime.kept_checkpoint import KeptCheckpoint
 from bitexact_runtime.logs import log
 from bitexact_runtime.probes import Check
 from bitexact_runtime.settings import Settings
@@ -79,6 +81,15 @@ class _Process:
         await _take_in_journals(collector)
         return collector
 
+    async def start_coverage(self, *, running: bool) -> None:
+        """For a command it works only if asked, and leaves a cluster's alerts to the cluster."""
+        settings = self.settings
+        service = Coverage(settings, self.database, self.bus, KeptCheckpoint(settings))
+        if running:
+            await self.stack.enter_async_context(service.running())
+        elif await self.bus.is_connected():
+            await self.stack.enter_async_context(service.answering(evaluates=not settings.nats_url))
+
     async def start_api(self, listener: socket.socket, *, indexing: bool) -> str:
         """Return an admin token that ends with this process."""
         checks: dict[str, Check] = {"store": self.database.is_ready, "bus": self.bus.is_connected}
@@ -93,6 +104,15 @@ class _Process:
             await self.stack.enter_async_context(api.indexing())
         await self.stack.enter_async_context(serving(api.app, listener))
         return token
+
+    async def start_outbox(self, *, passing: bool) -> None:
+        """Before the recorder, so that a new destination gets the runs that wait in journals."""
+        if self.settings.events_config is None:
+            return
+        from bitexact_outbox.service import Outbox
+
+        outbox = Outbox(self.settings, self.database, self.bus)
+        await self.stack.enter_async_context(outbox.passing() if passing else outbox.running())
 
     async def _enrol(self, vkey: str) -> None:
         async with self.database.read() as tx:
@@ -115,6 +135,7 @@ async def all_services(
     settings: Settings, api: socket.socket, door: socket.socket
 ) -> AsyncIterator[Endpoints]:
     async with _process(settings) as process:
+        await process.start_outbox(passing=False)
         recorder = await process.start_recorder()
         collector = await process.start_collector(_PATIENCE_S)
         process.stack.push_async_callback(_take_in_journals, collector)  # Since the last look.
@@ -123,6 +144,7 @@ async def all_services(
         await process.stack.enter_async_context(serving(collector.app, door))
         await collector.drain(_BACKLOG_S)
         recorder.seals_on_time = True
+        await process.start_coverage(running=True)  # After the backlog, which is no silence.
         yield Endpoints(url_of(api), url_of(door), token)
 
 
@@ -134,11 +156,16 @@ async def services_for_a_command(
     async with _process(settings) as process:
         if record:
             try:
+                await process.start_outbox(passing=True)
+            except SetupError as error:  # It must not keep anyone from the evidence.
+                note(f"no event is sent: {error}")
+            try:
                 await _record_backlog(process)
             except SetupError as error:
                 # A store that cannot be written must still be read, verified and audited.
                 if process.recorder_key or not settings.database_url:
                     log.warning("not_recording", cause=str(error))
+        await process.start_coverage(running=False)
         yield await process.start_api(api, indexing=False)
 
 

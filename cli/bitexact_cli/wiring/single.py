@@ -68,6 +68,41 @@ async def viewer_api(settings: Settings, listener: socket.socket) -> AsyncIterat
                 yield
 
 
+@asynccontextmanager
+async def coverage(settings: Settings, listener: socket.socket) -> AsyncIterator[None]:
+    from bitexact_cli.wiring.backends import open_bus, open_database
+    from bitexact_coverage.service import Coverage
+    from bitexact_runtime.probes import service_app
+    from bitexact_runtime.store import prepare_store
+
+    _require_cluster(settings)
+    async with open_database(settings) as database, open_bus(settings) as bus:
+        service = Coverage(settings, database, bus)
+        checks = {"store": database.is_ready, "bus": bus.is_connected, "coverage": service.is_ready}
+        async with serving(service_app("BitExact coverage", checks), listener):
+            await prepare_store(database, math.inf)
+            async with service.running():
+                yield
+
+
+@asynccontextmanager
+async def outbox(settings: Settings, listener: socket.socket) -> AsyncIterator[None]:
+    from bitexact_cli.wiring.backends import open_bus, open_database
+    from bitexact_outbox.service import Outbox
+    from bitexact_runtime.probes import service_app
+    from bitexact_runtime.store import prepare_store
+
+    _require_cluster(settings)
+    async with open_database(settings) as database, open_bus(settings) as bus:
+        service = Outbox(settings, database, bus)
+        # It reads the facts from the store, so it goes on sending while the bus is away.
+        checks = {"store": database.is_ready, "outbox": service.is_ready}
+        async with serving(service_app("BitExact outbox", checks), listener):
+            await prepare_store(database, math.inf)
+            async with service.running():
+                yield
+
+
 def _require_cluster(settings: Settings) -> None:
     _required(settings.database_url, "DATABASE_URL")
     _required(settings.nats_url, "NATS_URL")

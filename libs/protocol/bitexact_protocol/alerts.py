@@ -16,19 +16,9 @@ LOG_AUDIT_FAILED = "log-audit-failed"
 LOG_REFUSAL_GONE = "log-refusal-gone"
 EVENT_DEAD_LETTER = "event-dead-letter"
 
-KINDS = (
-    SOURCE_QUIET,
-    SOURCE_DARK,
-    SOURCE_SILENT,
-    SOURCE_DEGRADED,
-    SOURCE_UNDECLARED,
-    COLLECTOR_DROPPING,
-    COLLECTOR_BACKLOG,
-    EXPECTATION_REMOVED,
-    LOG_AUDIT_FAILED,
-    LOG_REFUSAL_GONE,
-    EVENT_DEAD_LETTER,
-)
+
+# An evaluation that is older than this says nothing about now.
+EVALUATION_LASTS_S = 10
 
 # What an alert is about, such as {"expectation": "uw-prod"} or {"destination": "siem"}.
 Subject = dict[str, str]

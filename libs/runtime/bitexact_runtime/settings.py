@@ -47,6 +47,7 @@ class Settings(BaseSettings):
     host_key_file: _Path | None = None
     capture_key_file: _Path | None = None
     capture_policy: _Path | None = None
+    events_config: _Path | None = None
     log_origin: Annotated[str, Field(pattern=r"^[!-*,-~]{1,200}$")] | None = None
     host_name: Annotated[str, Field(pattern=f"^{HOST_NAME.pattern}$")] | None = None
 

@@ -6,6 +6,7 @@ there is no second one, and that no chain the log has seen is gone.
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
@@ -16,9 +17,10 @@ from bitexact_protocol.header import header_digest
 from bitexact_protocol.keys import PublicKey
 from bitexact_protocol.log import Checkpoint, head_leaf, read_head_leaf
 from bitexact_protocol.merkle import leaf_hash
-from bitexact_protocol.tiles import Frontier
+from bitexact_protocol.tiles import TILE_HEIGHT, Frontier
 from bitexact_store import tables
 from bitexact_store.database import Row, Transaction
+from bitexact_store.log import DamagedLogError, read_frontier
 
 MAX_FINDINGS = 1000
 
@@ -44,6 +46,15 @@ class Audit(msgspec.Struct):
         self.faults += 1
         if len(self.findings) < MAX_FINDINGS:
             self.findings.append(Finding(cause, chain, step))
+
+
+class Place(NamedTuple):
+    """Where an audit of the chains goes on: at a chain, after the leaf that it last met there."""
+
+    chain_id: int = 0
+    leaf: int = -1
+    entries: int = 0
+    head: bytes = b""
 
 
 class _Cursor:
@@ -73,19 +84,46 @@ async def audit_log(tx: Transaction, key: PublicKey, progress: Callable[[int, in
     def report() -> None:
         progress(audit.leaves + audit.entries, total)
 
-    await _audit_tree(tx, key, audit, report)
-    await _audit_chains(tx, audit, report)
+    await audit_tree(tx, key, audit, report)
+    await audit_chains(tx, audit, report)
     return audit
 
 
-async def _audit_tree(
-    tx: Transaction, key: PublicKey, audit: Audit, report: Callable[[], None]
+async def audit_tree(
+    tx: Transaction,
+    key: PublicKey,
+    audit: Audit,
+    report: Callable[[], None] = lambda: None,
+    start: int = 0,
+    stop: int | None = None,
 ) -> None:
-    """Every checkpoint is signed, and is a state of the one tree that the leaves make."""
-    leaves, frontier = tables.log_leaves, Frontier()
-    checkpoints = _Cursor(tx.scan(sa.select(tables.checkpoints), tables.checkpoints.c.size))
-    rows = await tx.all(sa.select(tables.log_nodes))  # One for every 256 leaves.
-    nodes = {(tier, position): hash_ for tier, position, hash_ in rows}
+    """Every checkpoint is signed, and is a state of the one tree that the leaves make.
+
+    A part of the leaves builds on the stored hashes before it, which the earlier parts check.
+    """
+    leaves, sizes = tables.log_leaves, tables.checkpoints.c.size
+    in_part, signed, stored = sa.select(leaves), sa.select(tables.checkpoints), tables.log_nodes.c
+    hashes = sa.select(tables.log_nodes)  # One for every 256 leaves.
+    try:
+        frontier = await read_frontier(tx, start) if start else Frontier()
+    except DamagedLogError:
+        audit.fault(f"rows of the log before leaf {start} are gone")
+        return
+    if start:
+        in_part, signed = in_part.where(leaves.c.position >= start), signed.where(sizes > start)
+    if stop is not None:
+        in_part, signed = in_part.where(leaves.c.position < stop), signed.where(sizes <= stop)
+        heights = {tier: tier * TILE_HEIGHT for tier in range(1, 64 // TILE_HEIGHT)}
+        hashes = hashes.where(
+            sa.or_(
+                *(
+                    (stored.tier == tier) & stored.position.between(start >> bits, stop >> bits)
+                    for tier, bits in heights.items()
+                )
+            )
+        )
+    checkpoints = _Cursor(tx.scan(signed, sizes))
+    nodes = {(tier, position): hash_ for tier, position, hash_ in await tx.all(hashes)}
 
     async def check_checkpoints() -> None:
         while row := await checkpoints.take_if(lambda row: row.size <= frontier.size):
@@ -98,7 +136,7 @@ async def _audit_tree(
                 audit.fault(f"the checkpoint of size {row.size} does not hold: {error}")
 
     await check_checkpoints()
-    async for position, _, leaf in tx.scan(sa.select(leaves), leaves.c.position):
+    async for position, _, leaf in tx.scan(in_part, leaves.c.position):
         if position != frontier.size:
             audit.fault(f"leaf {frontier.size} of the log is gone")
             return
@@ -111,14 +149,27 @@ async def _audit_tree(
         report()
     if row := await checkpoints.take_if(lambda _: True):
         audit.fault(f"a checkpoint has {row.size} leaves, and the log only {frontier.size}")
-    if audit.leaves and not audit.checkpoints:
+    if stop is None and audit.leaves and not audit.checkpoints:
         audit.fault("no checkpoint vouches for the log")
 
 
-async def _audit_chains(tx: Transaction, audit: Audit, report: Callable[[], None]) -> None:
+async def audit_chains(
+    tx: Transaction,
+    audit: Audit,
+    report: Callable[[], None] = lambda: None,
+    start: Place | None = None,
+    most_entries: float = float("inf"),
+) -> Place | None:
+    """Stop at the first leaf after `most_entries`, and return that place; or None at the end."""
     chains, entries, leaves = tables.chains, tables.entries, tables.log_leaves
-    leaf_rows = _Cursor(tx.scan(sa.select(leaves), leaves.c.chain_id, leaves.c.position))
-    entry_rows = _Cursor(tx.scan(sa.select(entries), entries.c.chain_id, entries.c.step))
+
+    def rows(table: sa.Table, key: list[sa.Column[Any]], *after: int) -> AsyncIterator[Row]:
+        query = sa.select(table)
+        return tx.scan(query.where(sa.tuple_(*key) > after) if start else query, *key)
+
+    chain_id, leaf, count, _ = start or Place()
+    leaf_rows = _Cursor(rows(leaves, [leaves.c.chain_id, leaves.c.position], chain_id, leaf))
+    entry_rows = _Cursor(rows(entries, [entries.c.chain_id, entries.c.step], chain_id, count - 1))
 
     async def pass_over(chain_id: float, *, strays: bool) -> None:
         """Skip the rows of chains before this one. Strays belong to no chain that exists."""
@@ -130,25 +181,39 @@ async def _audit_chains(tx: Transaction, audit: Audit, report: Callable[[], None
         while await entry_rows.take_if(lambda row: row.chain_id < chain_id):
             audit.entries += 1
 
-    async for chain in tx.scan(sa.select(chains), chains.c.id):
+    async for chain in rows(chains, [chains.c.id], chain_id - 1):
         await pass_over(chain.id, strays=True)
+        if audit.entries >= most_entries:
+            return Place(chain.id)
         audit.chains += 1
-        if finding := await _follow_chain(chain, entry_rows, leaf_rows, audit, report):
-            audit.fault(finding.cause, chain.name, finding.step)
+        is_begun = start is not None and chain.id == chain_id and count > 0
+        place = start if start and is_begun else Place(chain.id, head=genesis(chain.name))
+        end = await _follow_chain(chain, place, entry_rows, leaf_rows, audit, report, most_entries)
+        if isinstance(end, Place):
+            return end
+        if end:
+            audit.fault(end.cause, chain.name, end.step)
         await pass_over(chain.id + 1, strays=False)
     await pass_over(float("inf"), strays=True)
+    return None
 
 
 async def _follow_chain(
-    chain: Row, entries: _Cursor, leaves: _Cursor, audit: Audit, report: Callable[[], None]
-) -> Finding | None:
-    """Hash a chain from its genesis, meeting each of its leaves in turn, and end on the last."""
+    chain: Row,
+    start: Place,
+    entries: _Cursor,
+    leaves: _Cursor,
+    audit: Audit,
+    report: Callable[[], None],
+    most_entries: float,
+) -> Finding | Place | None:
+    """Hash a chain from a place on, meeting each of its leaves in turn, and end on the last."""
     chain_id, name, stated_count, stated_head, _, stated_leaf = chain
 
     def is_ours(row: Row) -> bool:
         return bool(row[0] == chain_id)
 
-    count, head, position = 0, genesis(name), None
+    _, position, count, head = start
     while row := await leaves.take_if(lambda row: row.chain_id == chain_id):
         position, _, leaf = row
         try:
@@ -170,6 +235,8 @@ async def _follow_chain(
             report()
         if leaf != head_leaf(name, count, head):
             return Finding(f"leaf {position} states another history", step=logged - 1)
+        if audit.entries >= most_entries and count < stated_count:
+            return Place(chain_id, position, count, head)
     if await entries.take_if(is_ours):
         return Finding("the entry is not in the log", step=count)
     if (stated_count, stated_head, stated_leaf) != (count, head, position):

@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from bitexact_protocol import kinds
 from bitexact_protocol.commitment import SALT_BYTES
 from bitexact_protocol.errors import FormatError
 from bitexact_protocol.event import Committed, Event, commit_event, read_event
+from bitexact_protocol.messages.heartbeats import Served
+from bitexact_protocol.scorecard import path_of
 from bitexact_protocol.stand_in import stand_in
 from bitexact_runtime.clock import now_us, rfc3339
 
@@ -25,6 +28,8 @@ class Problem(msgspec.Struct):
 class Intake:
     events: list[Committed] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    # The sources whose runs these events opened.
+    serves: list[Served] = field(default_factory=list)
 
 
 def commit_lines(
@@ -35,7 +40,13 @@ def commit_lines(
     def commit(event: Event) -> Committed:
         if policy:
             policy(event)
-        return commit_event(event, host, capture_key, new_salt)
+        committed = commit_event(event, host, capture_key, new_salt)
+        if event.members.kind == kinds.RUN_META:
+            stated, path = event.members.meta.get, path_of(event.members.via)
+            intake.serves.append(
+                (stated("workflow"), stated("environment"), stated("agent_id"), path)
+            )
+        return committed
 
     for number, line in enumerate(body.removeprefix(codecs.BOM_UTF8).split(b"\n"), 1):
         if not line or line.isspace():

@@ -11,4 +11,5 @@ journals = Counter("bitexact_collector_journals_taken_in", "Journals of dead wri
 answers = Counter("bitexact_collector_batches", "The recorder's answers", ["outcome"])
 resends = Counter("bitexact_collector_resends", "Times that unconfirmed batches were sent again")
 spool_bytes = Gauge("bitexact_collector_spool_bytes", "Bytes that await confirmation")
+spool_age = Gauge("bitexact_collector_spool_oldest_seconds", "Age of the oldest unconfirmed batch")
 spool_batches = Gauge("bitexact_collector_spool_batches", "Batches that await confirmation")

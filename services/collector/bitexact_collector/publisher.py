@@ -1,5 +1,6 @@
 """Signs the spool's batches and sends them until the recorder confirms each."""
 
+from collections.abc import Callable
 from time import monotonic
 from typing import NamedTuple
 
@@ -33,10 +34,14 @@ _TIDY_S = 2.0
 class _Sent(NamedTuple):
     hash: bytes
     size: int
+    events: int
 
 
 class Publisher:
-    def __init__(self, spool: Spool, bus: Bus, signer: Signer) -> None:
+    def __init__(
+        self, spool: Spool, bus: Bus, signer: Signer, note_losses: Callable[[int], None]
+    ) -> None:
+        self._note_losses = note_losses
         self._spool, self._bus, self._signer = spool, bus, signer
         self._host = signer.public.name
         self.confirmations = subjects.confirmations(self._host, spool.file.id)
@@ -82,6 +87,7 @@ class Publisher:
                 continue
             if answer.outcome == "void":
                 log.error("batch_void", number=answer.number, cause=answer.cause)
+                self._note_losses(sent.events)
             # Only the oldest counts as progress, or one lost batch could hide behind the rest.
             if answer.number == next(iter(self._unconfirmed)):
                 self._progress_s, self._patience_s = monotonic(), _FIRST_PATIENCE_S
@@ -91,7 +97,7 @@ class Publisher:
         self._spool.grew.set()
 
     async def report(self, *, closed: bool = False) -> bool:
-        """Send a heartbeat, or sign off. True means that a recorder accepted it."""
+        """Say how far the spool has got, or sign off. True means that a recorder accepted it."""
         report = SpoolReport(self._host, self._spool.file.id, self._spool.file.next_number, closed)
         signed = sign_note(report.text, self._signer)
         try:
@@ -128,7 +134,7 @@ class Publisher:
             note = BatchNote(self._host, file.id, batch.number, batch.events, batch.root)
             if not self._unconfirmed:
                 self._progress_s = monotonic()
-            self._unconfirmed[batch.number] = _Sent(note.hash, len(batch.body))
+            self._unconfirmed[batch.number] = _Sent(note.hash, len(batch.body), batch.events)
             try:
                 for part in split(sign_note(note.text, self._signer), batch.body):
                     await self._bus.publish(subjects.batches(self._host), part)

@@ -10,6 +10,7 @@ from bitexact._journal.orphans import take_in
 from bitexact._settings import journal_folder
 from bitexact_collector import metrics
 from bitexact_collector.app import collector_app
+from bitexact_collector.heart import Heart
 from bitexact_collector.intake import Intake, commit_lines
 from bitexact_collector.living_journals import journals_in, whole_lines
 from bitexact_collector.overtaking import Overtaken, lines_at, marks_in
@@ -28,7 +29,7 @@ from bitexact_runtime.tasks import eventually, keep_running
 # Above this, hashing a body would hold up the event loop for longer than a thread costs.
 _INLINE_BYTES = 2 * MIB
 _JOURNAL_SCAN_S = 1.0
-_HEARTBEAT_RETRY_S = 2.0
+_REPORT_RETRY_S = 2.0
 _DRAIN_STALL_S = 5.0
 _FINAL_DRAIN_S = 20.0
 
@@ -42,7 +43,8 @@ class Collector:
         self._settings, self._bus, self._spool = settings, bus, spool
         self._capture_key = load_capture_key(settings)
         self._policy = enforcer.apply if enforcer else None
-        self._publisher = Publisher(spool, bus, self.key)
+        self._heart = Heart(spool, bus, self.key, settings.heartbeat_s)
+        self._publisher = Publisher(spool, bus, self.key, self._heart.note_losses)
         self._large_bodies = asyncio.Lock()
         self._overtaken = Overtaken(journal_folder)
 
@@ -120,16 +122,20 @@ class Collector:
         """What only a long-lived collector does: heartbeats, and looking for journals."""
         remember_policy(self._settings)
 
-        async def beat() -> None:
+        async def report() -> None:
             heard = await self._publisher.report()
             interval_s = self._settings.heartbeat_s
-            await asyncio.sleep(interval_s if heard else min(interval_s, _HEARTBEAT_RETRY_S))
+            await asyncio.sleep(interval_s if heard else min(interval_s, _REPORT_RETRY_S))
 
         async def scan() -> None:
             await self.take_in_journals()
             await asyncio.sleep(_JOURNAL_SCAN_S)
 
-        async with keep_running("heartbeat", beat), keep_running("journals", scan):
+        async with (
+            keep_running("reports", report),
+            self._heart.beating(),
+            keep_running("journals", scan),
+        ):
             yield
 
     @asynccontextmanager
@@ -154,6 +160,8 @@ class Collector:
         if intake.events:
             await self._spool.add(intake.events)
         metrics.invalid.inc(len(intake.problems))
+        self._heart.note_losses(len(intake.problems))
+        self._heart.note_served(intake.serves)
         return intake
 
     async def _shrinks_below(self, batches: int) -> bool:

@@ -55,6 +55,9 @@ class Spool:
     async def delete(self, numbers: Sequence[int]) -> None:
         await self._call(lambda: self.file.delete(numbers))
 
+    async def oldest_age_us(self) -> int:
+        return await self._call(self.file.oldest_age_us) if self.file.batches else 0
+
     async def tidy(self) -> None:
         await self._call(self.file.tidy)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from secrets import token_hex
 
 from bitexact_collector.batching import Unnumbered
+from bitexact_runtime.clock import now_us
 from bitexact_runtime.errors import SetupError
 from bitexact_runtime.files import try_lock
 
@@ -18,7 +19,7 @@ BEGIN IMMEDIATE;
 CREATE TABLE spool (id TEXT, next_number INTEGER NOT NULL);
 CREATE TABLE batches (
     number INTEGER PRIMARY KEY, host TEXT NOT NULL, events INTEGER NOT NULL, root BLOB NOT NULL,
-    body BLOB NOT NULL
+    spooled_us INTEGER NOT NULL, body BLOB NOT NULL
 );
 INSERT INTO spool VALUES (NULL, 0);
 PRAGMA user_version = {_VERSION};
@@ -55,10 +56,14 @@ class SpoolFile:
 
     def append(self, batches: Sequence[Unnumbered]) -> None:
         """Number the batches and make them durable."""
-        rows = [(n, self._host, *batch) for n, batch in enumerate(batches, self.next_number)]
+        spooled_us = now_us()
+        rows = [
+            (number, self._host, events, root, spooled_us, body)
+            for number, (events, root, body) in enumerate(batches, self.next_number)
+        ]
         self._db.execute("PRAGMA synchronous=FULL")
         with self._db:
-            self._db.executemany("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", rows)
+            self._db.executemany("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?)", rows)
             self._db.execute("UPDATE spool SET next_number = next_number + ?", (len(rows),))
         self.next_number += len(rows)
         self.batches += len(rows)
@@ -79,6 +84,10 @@ class SpoolFile:
                 break
         rows.close()
         return found
+
+    def oldest_age_us(self) -> int:
+        row = self._db.execute("SELECT spooled_us FROM batches ORDER BY number LIMIT 1").fetchone()
+        return max(now_us() - int(row[0]), 0) if row else 0
 
     def delete(self, numbers: Iterable[int]) -> None:
         # A deletion that a power cut undoes only causes a resend, so it need not be synced.

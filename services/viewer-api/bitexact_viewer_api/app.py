@@ -14,7 +14,7 @@ from bitexact_store.database import STORE_ERRORS
 from bitexact_viewer_api.context import Context
 from bitexact_viewer_api.gate import ACTION_HEADER, STORE_DOWN, Gate
 from bitexact_viewer_api.responses import Problem, answer, documented, documented_schemas
-from bitexact_viewer_api.routes import corpus, expectations, hosts, ledgers, runs, tokens
+from bitexact_viewer_api.routes import corpus, events, expectations, hosts, ledgers, runs, sources, tokens
 from bitexact_viewer_api.routes import log as log_routes
 
 _STATUS = {"invalid": 400, "not_found": 404, "conflict": 409, "failed": 500}
@@ -25,7 +25,7 @@ def viewer_app(context: Context, checks: Mapping[str, Check]) -> FastAPI:
     app.state.context = context
     problems = {**documented(Problem, status="4XX"), **documented(Problem, status="5XX")}
     api = APIRouter(prefix="/api", responses=problems)
-    for module in (runs, ledgers, log_routes, hosts, tokens, corpus, expectations):
+    for module in (runs, ledgers, log_routes, hosts, tokens, events, corpus, expectations, sources):
         api.include_router(module.router)
     app.include_router(api)
     app.add_middleware(Gate, tokens=context.tokens)

@@ -4,6 +4,9 @@ BATCHES = "bitexact.batches"
 FACTS = "bitexact.facts"
 COMMANDS = "bitexact.commands"
 REPORTS = "bitexact.reports"
+OUTBOX = "bitexact.outbox"
+HEARTBEATS = "bitexact.heartbeats"
+COVERAGE = "bitexact.coverage"
 
 
 def batches(host: str) -> str:
@@ -12,6 +15,10 @@ def batches(host: str) -> str:
 
 def reports(host: str) -> str:
     return f"{REPORTS}.{_token(host)}"
+
+
+def heartbeats(host: str) -> str:
+    return f"{HEARTBEATS}.{_token(host)}"
 
 
 def confirmations(host: str, spool: str) -> str:
