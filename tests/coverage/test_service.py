@@ -46,9 +46,9 @@ async def test_health_is_unknown_unless_the_service_is_evaluating(rig):
 @pytest.mark.parametrize("backends", ["cluster"], indirect=True)
 async def test_each_alert_opens_and_resolves_once_with_two_replicas_and_a_restart(rig):
     async with covering(rig), covering(rig):
-        await expect(rig, "loans", "PT2S", workflow="loans", severity="critical")
+        await expect(rig, "loans", "PT2S", workflow="loans", severity="info")
         (alert,) = await alerts_become(rig, "source-silent")
-        assert (alert["severity"], alert["subject"]) == ("critical", {"expectation": "loans"})
+        assert (alert["severity"], alert["subject"]) == ("info", {"expectation": "loans"})
     async with covering(rig) as first, covering(rig) as second:
         assert await alerts_become(rig, "source-silent") == [alert]
         await beat(rig, rig.collector.key, serves=[("loans", None, None, "sdk-python")])
@@ -63,7 +63,7 @@ async def test_each_alert_opens_and_resolves_once_with_two_replicas_and_a_restar
             ("resolved", "source-quiet"),
             ("opened", "source-dark"),
         ]
-        await expect(rig, "loans", "PT1H", workflow="loans", severity="critical")
+        await expect(rig, "loans", "PT1H", workflow="loans", severity="info")
         await rig.send(Source().whole(workflow="loans"))
         await alerts_become(rig)
 

@@ -113,7 +113,7 @@ def _differences(
         if old == new:
             continue
         if old and new:
-            fields = [c.name for c, a, b in zip(table.c, old, new, strict=True) if a != b]
+            fields = [str(c.name) for c, a, b in zip(table.c, old, new, strict=True) if a != b]
         else:
             fields = ["unfounded" if old else "missing"]
         subject = SourceId.of_key(key).parts if isinstance(key, str) else {"chain_id": str(key)}

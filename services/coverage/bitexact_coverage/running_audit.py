@@ -46,7 +46,10 @@ class Sweep(msgspec.Struct):
 
 
 class RunningAudit(msgspec.Struct):
-    """It is saved with each evaluation, so a restart or another replica goes on from here."""
+    """It is saved with each evaluation, so a restart or another replica goes on from here.
+
+    The coverage report reads the findings from what is saved.
+    """
 
     stepped_us: int = 0
     # The newest checkpoint that was seen to hold. The log must go on extending it.
