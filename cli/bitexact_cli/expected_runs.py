@@ -17,11 +17,12 @@ _HEAD_ROWS = 50
 _MAX_ID_CHARACTERS = 1024
 
 _ID_HEADING = re.compile(r"(bitexact|dag|flow|workflow)?(run|execution|job|task)?(ids?|name|s)?")
-_INVISIBLE = re.compile("[\ufeff\u200b-\u200f\u2060]")
+# A terminal's colours, padding, and marks of no width.
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\ufeff\u200b-\u200f\u2060]")
 # What keeps a spreadsheet from taking an id for a number, and quotes that a script left on.
 _WRAPPED = re.compile(r"""=?"(.*)"|'(.*?)'?|\u201c(.*)\u201d""")
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
-_RULE = re.compile(r"[-=+|:\s]*")
+_RULE = re.compile(r"[-=+|:\s]*|```\w*")
 _FOOTER = re.compile(r"\(\d+ rows?.*\)|(grand |sub)?(totals?|sum)(:.*|\s.*)?", re.IGNORECASE)
 
 

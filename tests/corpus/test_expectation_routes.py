@@ -79,3 +79,11 @@ def test_the_commands_work_with_nothing_running(tmp_path):
     report = coverage("report --expected -", 1, input="job-1\n")
     assert "1 expected, 0 with evidence (0.0%)" in report
     assert "1 execution lacked evidence:\n  job-1\n" in report
+
+
+async def test_the_largest_import_is_one_command(rig):
+    lines = [json.dumps({"op": "expect", **UW, "id": f"e{n}", "days": "mon"}) for n in range(2001)]
+    response = await rig.api.post(f"/api/{ROUTE}/import", json={"lines": "\n".join(lines)})
+    assert "line 2001: an import holds at most 2000" in response.text
+    for applied in (2000, 0):
+        assert (await rig.post(f"{ROUTE}/import", lines="\n".join(lines[1:])))["applied"] == applied

@@ -185,3 +185,8 @@ def test_an_import_can_be_repeated():
 def test_a_faulty_line_is_named(line, cause):
     with pytest.raises(FormatError, match=f"line 3: .*{cause}"):
         read_inventory(f"{json.dumps(expecting('ok'))}\r\n\r\n{line}")
+
+
+def test_an_empty_import_is_refused():
+    with pytest.raises(FormatError, match="no lines"):
+        read_inventory("# nothing\n")

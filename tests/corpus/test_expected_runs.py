@@ -19,6 +19,7 @@ IDS = ["job-1", "007", "job.3"]
         ("sep=;\nRun ID\n;;\nn;RUN ID;x\n1,5;job-1\n2;007\n;;\n3;job.3\nTotal;;\n", "run_id"),
         ("Run-Id\tn\njob-1\t1\n007\t2\nRun-Id\tn\njob.3\t3\n", "run id"),
         (" n | id \n---+---\n 1 | job-1\n 2 | 007\n 3 | job.3\n", "id"),
+        ("```csv\nid,n\n\x1b[32mjob-1\x1b[0m,1\n007\x00,2\njob.3,3\n```\n", "id"),
         ("a,job-1\nb,007\nc,job.3\n", "2"),
         ("x,id\na,job-1\nb,007\nc,job.3\n", "2"),
     ],

@@ -49,7 +49,7 @@ def test_it_agrees_with_looking_at_the_clock_every_quarter_hour(zone, day):
         times = [f"{q // 4:02}:{q % 4 * 15:02}" for q in chance.sample(range(20), 2)]
         hours = WorkingHours(*times, tuple(chance.sample(DAYS, 5)), zone)
         working = hours.minutes_of_week()
-        seen = sum(c.weekday() * 1440 + c.hour * 60 + c.minute in working for c in clocks)
+        seen = sum(working >> (c.weekday() * 1440 + c.hour * 60 + c.minute) & 1 for c in clocks)
         assert working_us(hours, start, moments.stop) == seen * quarter, hours
 
 

@@ -85,7 +85,7 @@ def read_inventory(text: str) -> list[Change]:
     """The changes in an import's JSON lines. Raises FormatError, naming the first faulty line."""
     changes: list[Change] = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        if not (line := line.strip().lstrip("\ufeff")) or line.startswith("#"):
+        if not (line := line.strip().lstrip("\ufeff")) or line.startswith(("#", "//")):
             continue
         try:
             if len(changes) == MAX_CHANGES:
@@ -93,6 +93,8 @@ def read_inventory(text: str) -> list[Change]:
             changes.append(_read_line(number, line))
         except FormatError as error:
             raise FormatError(f"line {number}: {error}") from None
+    if not changes:  # As a failed export leaves it.
+        raise FormatError("the import has no lines to apply")
     return changes
 
 

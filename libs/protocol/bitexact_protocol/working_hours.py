@@ -38,12 +38,12 @@ class WorkingHours(msgspec.Struct, frozen=True):
         start, end = (int(time[:2]) * 60 + int(time[3:]) for time in (self.start, self.end))
         return range(start, end if end > start else end + DAY_MINUTES)
 
-    def minutes_of_week(self) -> set[int]:
-        return {
-            (DAYS.index(day) * DAY_MINUTES + minute) % (len(DAYS) * DAY_MINUTES)
-            for day in self.days
-            for minute in self.shift
-        }
+    def minutes_of_week(self) -> int:
+        """A bit for each minute since Monday began, set if it is working time."""
+        shift, week = self.shift, len(DAYS) * DAY_MINUTES
+        monday = (1 << shift.stop) - (1 << shift.start)
+        bits = sum(monday << DAYS.index(day) * DAY_MINUTES for day in set(self.days))
+        return bits % (1 << week) | bits >> week  # Sunday's shift may end on Monday.
 
 
 def working_us(hours: WorkingHours | None, since_us: int, until_us: int) -> int:

@@ -23,7 +23,7 @@ from bitexact_protocol.messages.commands import (
     SetUndeclaredAlerts,
     WithdrawRemoval,
 )
-from bitexact_protocol.working_hours import WorkingHours
+from bitexact_protocol.working_hours import DAY_MINUTES, DAYS, WorkingHours
 from bitexact_recorder.rules.draft import Draft
 
 
@@ -78,10 +78,9 @@ def weakening(old: Expectation, new: Expectation) -> str | None:
 
 
 def _includes(new: WorkingHours, old: WorkingHours) -> bool:
-    minutes = new.minutes_of_week()
-    if minutes == WorkingHours().minutes_of_week():
+    if len(new.days) * len(new.shift) == len(DAYS) * DAY_MINUTES:
         return True
-    return new.timezone == old.timezone and minutes >= old.minutes_of_week()
+    return new.timezone == old.timezone and not old.minutes_of_week() & ~new.minutes_of_week()
 
 
 def _copy(inventory: Inventory) -> Inventory:
