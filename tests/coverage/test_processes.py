@@ -1,13 +1,16 @@
 """The commands, a real Prometheus, and SIGKILL under load."""
 
 import json
+import shlex
 import subprocess
 from contextlib import suppress
 
 import httpx
+import msgspec
 import pytest
 
-from bitexact_protocol.scorecard import NOTE
+from bitexact_protocol.run_starts import RunStarts
+from bitexact_protocol.scorecard import NOTE, SourceId
 from tests.coverage.prometheus import MONITORING, Prometheus, program
 from tests.support.deployment import Deployment, bitexact
 from tests.support.events import Source, ndjson
@@ -37,6 +40,17 @@ def test_the_commands_work_with_nothing_running(embedded):
     assert printed.endswith(f"{NOTE}\n")
     embedded.sql("INSERT INTO coverage_sources VALUES ('loans', 1, 1, 1, 0, 0)")
     assert "workflow=loans: unfounded" in cli("coverage", "sources", "--rebuild", expect=1)
+
+    # Three weeks of history, which no test could wait for.
+    daily, key = RunStarts(), SourceId("the claims", "prod", path="proxy").key
+    for day in range(21):
+        daily.add(day * 86400 * 10**6)
+    body = embedded.blob(msgspec.json.encode(daily))
+    embedded.sql(f"INSERT INTO coverage_run_starts VALUES ('{key}', {body})")
+    (command,) = (line for line in cli("coverage", "sources").splitlines() if "expect add" in line)
+    cli(*shlex.split(command)[1:])
+    card = json.loads(cli("coverage", "sources", "--json"))
+    assert (card["inferred"], card["expectations"][1]["max_silence"]) == ([], "P3D")
 
 
 def test_prometheus_fires_on_the_running_services_and_answers_the_dashboard(cluster):

@@ -11,6 +11,7 @@ from bitexact_protocol.note import sign_note
 from bitexact_runtime.clock import now_us
 from bitexact_runtime.keyfiles import new_key
 from bitexact_store import scorecard
+from bitexact_store.outbox_tables import DEAD, PENDING, outbox_deliveries, outbox_destinations
 from tests.coverage.rig import alerts_become, changes, covering, expect, rebuild
 from tests.support.events import Source, ndjson
 from tests.support.waiting import until
@@ -165,6 +166,23 @@ async def test_removals_and_undeclared_sources_raise_alerts(rig):
         await alerts_become(rig, "expectation-removed", "source-undeclared")
         await rig.post("coverage/expectations/undeclared-alerts", enabled=False, reason="test")
         await alerts_become(rig, "expectation-removed")
+
+
+async def test_a_dead_letter_is_an_alert_until_it_is_taken_back(rig):
+    def row(table, **values):
+        blank = {int: 0, str: "", bytes: b""}
+        required = {c.name: blank[c.type.python_type] for c in table.c if not c.nullable}
+        return table.insert().values(required | values)
+
+    async with covering(rig):
+        async with rig.database.write() as tx:
+            await tx.execute(row(outbox_destinations, name="siem"))
+            await tx.execute(row(outbox_deliveries, destination="siem", state=DEAD))
+        (alert,) = await alerts_become(rig, "event-dead-letter")
+        assert alert["subject"] == {"destination": "siem"}
+        async with rig.database.write() as tx:
+            await tx.execute(outbox_deliveries.update().values(state=PENDING))
+        await alerts_become(rig)
 
 
 async def test_the_running_audit_finds_an_altered_entry_and_a_deleted_refusal(rig):

@@ -2,11 +2,13 @@
 
 import re
 
+import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+from bitexact_coverage.service import Coverage
 from tests.services.rig import client_of
 from tests.support.events import Source
 
@@ -75,6 +77,13 @@ async def test_the_contract_lists_exactly_these_routes_and_resolves_every_schema
     assert [(await anyone.get(p)).status_code for p in ("/docs", "/redoc")] == [404, 404]
 
 
+@pytest.fixture
+async def coverage(rig):
+    async with Coverage(rig.settings, rig.database, rig.bus).answering():
+        yield
+
+
+@pytest.mark.usefixtures("coverage")
 async def test_each_route_takes_its_role_and_those_above_it(rig):
     await rig.send(Source("job").whole())
     tokens = {role: await token_for(rig, role) for role in ROLES}

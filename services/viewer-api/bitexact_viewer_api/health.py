@@ -24,7 +24,7 @@ class OpenAlert(msgspec.Struct):
     opened_at: str
 
 
-class Health(msgspec.Struct):
+class AlertReport(msgspec.Struct):
     # `unknown` means that none is open, and that the coverage service is not evaluating.
     status: Literal["healthy", "alerting", "unknown"]
     evaluating: bool
@@ -34,7 +34,7 @@ class Health(msgspec.Struct):
     note: str = NOTE
 
 
-async def read_health(tx: Transaction, now_us: int, *, answered: bool) -> Health:
+async def read_health(tx: Transaction, now_us: int, *, answered: bool) -> AlertReport:
     """`answered` is whether the coverage service answered just now."""
     evaluated_us = await read_evaluated_us(tx)
     evaluating = answered and abs(now_us - evaluated_us) < EVALUATION_LASTS_S * SECOND_US
@@ -43,7 +43,7 @@ async def read_health(tx: Transaction, now_us: int, *, answered: bool) -> Health
         OpenAlert(a.id, a.kind, a.severity, a.subject, a.summary, rfc3339(a.opened_us))
         for a in sorted(found, key=lambda a: (_RANKS.get(a.severity, 0), a.opened_us, a.summary))
     ]
-    return Health(
+    return AlertReport(
         "alerting" if alerts else "healthy" if evaluating else "unknown",
         evaluating,
         rfc3339(evaluated_us) if evaluated_us else None,

@@ -11,7 +11,7 @@ from bitexact_protocol.messages.coverage import Rebuilt
 from bitexact_runtime.clock import now_us
 from bitexact_viewer_api import coverage_link
 from bitexact_viewer_api.context import Operator, Services, Viewer
-from bitexact_viewer_api.health import Health, read_health
+from bitexact_viewer_api.health import AlertReport, read_health
 from bitexact_viewer_api.responses import NDJSON, Progress, answer, answer_in_time, documented
 from bitexact_viewer_api.scorecard import Scorecard, read_scorecard
 
@@ -44,7 +44,7 @@ async def rebuild_sources(services: Services, _caller: Operator) -> Response:
     return answer_in_time(partial(coverage_link.rebuild, services.bus, replica))
 
 
-@router.get("/health", responses=documented(Health))
+@router.get("/health", responses=documented(AlertReport))
 async def health(services: Services, _caller: Viewer) -> Response:
     """The open alerts. The status code is 200 whatever `status` says."""
     answered = await coverage_link.refresh(services.bus) is not None
