@@ -1,6 +1,6 @@
 """`ledger` and `log`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +8,13 @@ from bitexact_cli.chain_view import print_entries, print_entries_json
 from bitexact_cli.commands.options import AllowGaps, Full, Json, RecorderKeys, group
 from bitexact_cli.errors import DOES_NOT_VERIFY
 from bitexact_cli.output import counted, note, print_json, print_table, say, short_time
+
+if TYPE_CHECKING:
+    from bitexact_cli.api import Api
+
+_NOTES_PER_REQUEST = 1000
+# The earliest say where the histories part, and all the later ones fail with them.
+_UNMET_SHOWN = 20
 
 ledger = group("Read the chains that are not runs: custody, refusals, registers and hosts.")
 log = group("Check the transparency log.")
@@ -67,14 +74,33 @@ def verify(
 
 
 @log.command()
-def audit(expect_recorder_key: RecorderKeys = None, as_json: Json = False) -> None:
+def audit(
+    expect_recorder_key: RecorderKeys = None,
+    checkpoints: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Also prove that the log extends each checkpoint in this export from a SIEM.",
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Check that every chain has one history, and that none is gone. Exits 2 if not."""
     from bitexact_cli.api import connect
+    from bitexact_cli.checkpoint_file import read_checkpoints
 
+    notes = [] if checkpoints is None else read_checkpoints(checkpoints)
     with connect() as api:
         pins = {"expect_recorder_key": expect_recorder_key or api.trusted_keys}
         result = api.follow("auditing the log", "GET", "log/audit", pins)
+        unmet = _unmet(api, notes)
     found = result["audit"]
+    if notes:
+        result["given_checkpoints"] = {"total": len(notes), "extended": len(notes) - len(unmet)}
+        found["faults"] += len(unmet)
+        found["findings"] += [
+            {"cause": cause, "chain": None, "step": None} for cause in unmet[:_UNMET_SHOWN]
+        ]
     if as_json:
         print_json(result)
     else:
@@ -86,9 +112,20 @@ def audit(expect_recorder_key: RecorderKeys = None, as_json: Json = False) -> No
             f"{counted(found['leaves'], 'leaf', 'leaves')}, {counted(found['chains'], 'chain')}, "
             f"{counted(found['entries'], 'entry', 'entries')}"
         )
+        if notes:
+            given = counted(len(notes), "checkpoint")
+            say(f"  it extends {len(notes) - len(unmet):,} of the {given} in {checkpoints}")
         if found["unsigned_leaves"]:
             say(f"  no checkpoint covers the newest {found['unsigned_leaves']:,} of the leaves yet")
         for finding in found["findings"]:
             step = "" if finding["step"] is None else f", step {finding['step']}"
             say(f"  {finding['chain'] or 'the log'}{step}: {finding['cause']}")
     raise typer.Exit(DOES_NOT_VERIFY if found["faults"] else 0)
+
+
+def _unmet(api: "Api", notes: list[str]) -> list[str]:
+    unmet: list[str] = []
+    for start in range(0, len(notes), _NOTES_PER_REQUEST):
+        some = notes[start : start + _NOTES_PER_REQUEST]
+        unmet += api.post("log/checkpoints", {"checkpoints": some})["faults"]
+    return unmet

@@ -14,8 +14,8 @@ API_PORT = 7470
 COLLECTOR_PORT = 7471
 RECORDER_PORT = 7472
 PROXY_PORT = 7473
-OUTBOX_PORT = 7476
 COVERAGE_PORT = 7475
+OUTBOX_PORT = 7476
 
 Bind = Annotated[
     str, typer.Option("--bind", envvar="BITEXACT_BIND", help="The address to listen on.")
@@ -93,7 +93,7 @@ def service(
             max=65535,
             envvar="BITEXACT_SERVICE_PORT",
             help=f"By default {API_PORT} for viewer-api, {COVERAGE_PORT} for coverage, "
-            f"{COLLECTOR_PORT} for the collector "
+            f"{OUTBOX_PORT} for the outbox, {COLLECTOR_PORT} for the collector "
             f"and {RECORDER_PORT} for the recorder. 0 picks a free one.",
         ),
     ] = None,

@@ -1,6 +1,6 @@
 """Reads of the transparency log."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import sqlalchemy as sa
 
@@ -35,6 +35,12 @@ async def has_root(tx: Transaction, size: int, root: bytes) -> bool:
         return (await read_frontier(tx, size)).root == root
     except DamagedLogError:
         return False
+
+
+async def read_roots(tx: Transaction, sizes: Collection[int]) -> dict[int, bytes]:
+    """The root that the log had at each of these sizes."""
+    tiles = await _read_tiles(tx, [Span(0, size) for size in sizes], max(sizes, default=0))
+    return {size: root_of(Span(0, size), tiles) for size in sizes}
 
 
 async def prove_leaves(tx: Transaction, leaves: Iterable[int], size: int) -> list[list[bytes]]:

@@ -21,6 +21,7 @@ from bitexact._statements import Statements as _Statements
 from bitexact._tools import record_tool
 
 if _TYPE_CHECKING:
+    from bitexact import events as events
     from bitexact._langchain import langchain_handler
     from bitexact._otel import otel_span_processor, record_otel_spans
     from bitexact._temporal import temporal_run
@@ -74,7 +75,7 @@ _HOMES = {
 if not _TYPE_CHECKING:  # A type checker would take every misspelt name for one of these.
 
     def __getattr__(name: str) -> object:
-        if name in _ADAPTERS:
+        if name in _ADAPTERS or name == "events":
             return _import_module(f"bitexact.{name}")
         if name in _HOMES:
             return getattr(_import_module(f"bitexact.{_HOMES[name]}"), name)

@@ -14,7 +14,16 @@ from bitexact_store.database import STORE_ERRORS
 from bitexact_viewer_api.context import Context
 from bitexact_viewer_api.gate import ACTION_HEADER, STORE_DOWN, Gate
 from bitexact_viewer_api.responses import Problem, answer, documented, documented_schemas
-from bitexact_viewer_api.routes import corpus, events, expectations, hosts, ledgers, runs, sources, tokens
+from bitexact_viewer_api.routes import (
+    corpus,
+    events,
+    expectations,
+    hosts,
+    ledgers,
+    runs,
+    sources,
+    tokens,
+)
 from bitexact_viewer_api.routes import log as log_routes
 
 _STATUS = {"invalid": 400, "not_found": 404, "conflict": 409, "failed": 500}

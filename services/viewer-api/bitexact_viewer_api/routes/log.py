@@ -5,12 +5,14 @@ from collections.abc import Callable
 import msgspec
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
 
 from bitexact_protocol.keys import PublicKey
 from bitexact_store.audit import Audit, audit_log
 from bitexact_store.log import has_root, read_checkpoint, read_recorder_key
+from bitexact_store.witnessed import unmet_checkpoints
 from bitexact_viewer_api.context import Auditor, Operator, Services, Viewer
-from bitexact_viewer_api.responses import NDJSON, Progress, answer_in_time, documented
+from bitexact_viewer_api.responses import NDJSON, Progress, answer, answer_in_time, documented
 from bitexact_viewer_api.run_index import Reindexed
 from bitexact_viewer_api.verdicts import Pins
 
@@ -24,6 +26,18 @@ class LogAudit(msgspec.Struct):
     recorder: str
     pinned: bool
     audit: Audit
+
+
+class Checkpoints(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    checkpoints: list[str] = Field(min_length=1, max_length=1000, description="Signed notes")
+
+
+class Compared(msgspec.Struct):
+    recorder: str
+    # One cause for each checkpoint that the log does not extend.
+    faults: list[str]
 
 
 @router.get("/log/checkpoint", response_class=PlainTextResponse)
@@ -60,6 +74,19 @@ async def audit(services: Services, _caller: Auditor, pins: Pins) -> Response:
         return LogAudit(vkey, pinned, result)
 
     return answer_in_time(run)
+
+
+@router.post("/log/checkpoints", responses=documented(Compared))
+async def compare(services: Services, _caller: Auditor, given: Checkpoints) -> Response:
+    """Check that the log extends checkpoints that were kept elsewhere. Needs the role `auditor`.
+
+    It changes nothing. `/log/audit` shows that the chains agree with that log.
+    """
+    notes = [note.encode(errors="replace") for note in given.checkpoints]
+    async with services.database.read() as tx:
+        if (vkey := await read_recorder_key(tx)) is None:
+            raise HTTPException(404, _NO_RECORDER)
+        return answer(Compared(vkey, await unmet_checkpoints(tx, PublicKey.parse(vkey), notes)))
 
 
 @router.post(
