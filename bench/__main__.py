@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from bench import pipeline, proxy, replay, scorecard, sdk, verifier
+from bench import outbox, pipeline, proxy, replay, scorecard, sdk, verifier
 from tests.support.servers import Postgres
 
 _PIPELINE_CALLS = 100_000
@@ -108,6 +108,20 @@ def _replay() -> Iterator[Line]:
     )
 
 
+def _outbox() -> Iterator[Line]:
+    with Postgres() as postgres:
+        found = outbox.measure(postgres.new_database())
+    ratio = found.per_second / found.bare_per_second
+    yield Line(
+        f"outbox, {outbox.WEBHOOKS:,} webhooks",
+        f"{found.per_second:,.0f}/s",
+        f"a bare client loop {found.bare_per_second:,.0f}/s",
+        ratio,
+        "at least 0.5x",
+        ratio >= 0.5,
+    )
+
+
 def _verifier() -> Iterator[Line]:
     found = verifier.measure(50_000)
     yield Line(
@@ -145,6 +159,7 @@ def main() -> int:
         "proxy": _proxy,
         "replay": _replay,
         "scorecard": _scorecard,
+        "outbox": _outbox,
         "verifier": _verifier,
     }
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)

@@ -1,0 +1,124 @@
+"""Webhooks a second from a queue in the store to a receiver, beside a bare client loop."""
+
+import asyncio
+import multiprocessing
+import socket
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import cast
+
+import httpx
+import msgspec
+import sqlalchemy as sa
+import uvloop
+
+from bitexact_outbox.catalogue import Event, events_of_fact
+from bitexact_outbox.intake import enqueue
+from bitexact_outbox.service import Outbox
+from bitexact_protocol.messages.facts import Fact, Notable
+from bitexact_runtime.bus.local import LocalBus
+from bitexact_runtime.clock import now_us
+from bitexact_runtime.http import LOOPBACK, listen, url_of
+from bitexact_runtime.settings import Settings
+from bitexact_runtime.store import prepare_store
+from bitexact_runtime.tasks import eventually
+from bitexact_store.database import Database
+from bitexact_store.outbox_tables import outbox_destinations
+
+WEBHOOKS = 10_000
+_CONCURRENCY = 8
+_LIMIT_S = 90
+
+
+@dataclass(frozen=True)
+class Figures:
+    per_second: float
+    bare_per_second: float
+
+
+class _Receiver(asyncio.Protocol):
+    """Does the least that a receiver can, so that the sender is what is measured."""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        if data.endswith(b"}}"):  # The end of an event.
+            self._transport.write(b"HTTP/1.1 204 No Content\r\n\r\n")
+
+
+def measure(database_url: str | None, count: int = WEBHOOKS) -> Figures:
+    """Half of the baseline is taken before and half after, to cancel a drift in the machine."""
+    events = [_seal(number) for number in range(count)]
+    bodies = [msgspec.json.encode(event) for event in events]
+    with listen(LOOPBACK, 0) as listener, tempfile.TemporaryDirectory() as folder:
+        url = url_of(listener)
+        receiver = multiprocessing.get_context("fork").Process(target=_receive, args=[listener])
+        receiver.start()
+        try:
+            bare_s = uvloop.run(_bare(url, bodies[::2]))
+            ours_s = uvloop.run(_drain(Path(folder), database_url, url, events))
+            bare_s += uvloop.run(_bare(url, bodies[1::2]))
+        finally:
+            receiver.kill()
+            receiver.join()
+    return Figures(count / ours_s, count / bare_s)
+
+
+def _seal(number: int) -> Event:
+    chain, seal = f"run/job-{number}/{number:016x}", Notable(9, "seal", None, {"by": "run_end"})
+    fact = Fact(chain=chain, chain_id=1, count=10, head="0" * 64, first_ts_us=0, last_ts_us=0)
+    fact.notable = [seal]
+    return next(events_of_fact("bench", fact, ()))
+
+
+def _receive(listener: socket.socket) -> None:
+    async def serve() -> None:
+        server = await asyncio.get_running_loop().create_server(_Receiver, sock=listener)
+        await server.serve_forever()
+
+    uvloop.run(serve())
+
+
+async def _bare(url: str, bodies: list[bytes]) -> float:
+    waiting = iter(bodies)
+    async with httpx.AsyncClient(trust_env=False, timeout=None) as client:
+
+        async def send() -> None:
+            for body in waiting:
+                (await client.post(url, content=body)).raise_for_status()
+
+        started = perf_counter()
+        await asyncio.gather(*(send() for _ in range(_CONCURRENCY)))
+        return perf_counter() - started
+
+
+async def _drain(folder: Path, database_url: str | None, url: str, events: list[Event]) -> float:
+    (folder / "secret").write_text(f"whsec_{'A' * 43}=")
+    (folder / "events.toml").write_text(
+        f'[[destination]]\nname = "bench"\nformat = "standard-webhooks"\nurl = "{url}"\n'
+        f'secret_files = ["secret"]\nconcurrency = {_CONCURRENCY}\n'
+    )
+    settings = Settings(
+        home=folder, database_url=database_url, events_config=folder / "events.toml"
+    )
+    database = Database(settings.store_location())
+
+    async def is_drained() -> bool:
+        async with database.read() as tx:
+            return bool(await tx.scalar(sa.select(outbox_destinations.c.delivered)) == len(events))
+
+    try:
+        await prepare_store(database, 10)
+        outbox = Outbox(settings, database, LocalBus())
+        async with outbox.intake.consumer.exclusive() as (tx, _):
+            await enqueue(tx, [("bench", event) for event in events], now_us())
+        started = perf_counter()
+        async with outbox.running():
+            if not await eventually(is_drained, _LIMIT_S):
+                raise RuntimeError(f"the outbox did not drain within {_LIMIT_S} s")
+            return perf_counter() - started
+    finally:
+        await database.close()
