@@ -7,11 +7,13 @@ from standardwebhooks import Webhook, WebhookAsymmetric
 
 from bitexact.events import verify_delivery
 from bitexact_outbox import housekeeping, outcomes, sender
+from bitexact_outbox.backlog import Backlog
 from bitexact_outbox.catalogue import event_for_a_test
 from bitexact_outbox.config import load_destinations
 from bitexact_outbox.destination import RETRY_DELAYS_S
 from bitexact_outbox.formats import splunk
 from bitexact_outbox.formats.webhooks import public_key
+from bitexact_outbox.outcomes import Outcome, Verdict
 from bitexact_store.dead_letters import read_dead_letters
 from tests.outbox.receivers import SECRET, DatadogReceiver, SplunkReceiver, WebhookReceiver
 from tests.outbox.stage import open_stage
@@ -103,6 +105,19 @@ async def test_retry_after_holds_back_every_event_of_the_destination(stage, hook
 
     assert ids(hook) == sorted(sent)
     assert hook.requests[1][0] - hook.requests[0][0] >= 1
+
+
+async def test_a_later_failure_does_not_shorten_a_pause(backends, hook):
+    async with open_stage(backends) as stage, stage.outbox(siem=hook).passing():
+        await stage.queue("siem", 3)
+        (destination,) = load_destinations(backends.home.parent / "events.toml")
+        backlog = Backlog(stage.database, destination, stage.clock)
+        for delivery, pause_s in zip(await backlog.due(), (600, 1), strict=False):
+            await backlog.settle([Outcome(Verdict.FAILED, [delivery], "busy", True)], pause_s)
+        stage.ahead_s = 300
+        assert await backlog.due() == []
+        stage.ahead_s = 601
+        assert len(await backlog.due()) == 3
 
 
 async def test_an_endpoint_that_is_gone_hears_nothing_more(stage, hook):

@@ -90,7 +90,11 @@ class Backlog:
         if delivered:
             news |= {"delivered_us": now_us, "failing_us": None}
         if pause_s:
-            news["paused_until_us"] = now_us + int(pause_s * 1e6)
+            # A request that was in flight must not shorten the pause that another was told of.
+            before, until_us = _known.paused_until_us, now_us + int(pause_s * 1e6)
+            news["paused_until_us"] = sa.case(
+                (before > until_us, before), else_=sa.literal(until_us, sa.BigInteger)
+            )
         if is_gone := any(outcome.verdict is Verdict.GONE for outcome in failures):
             news["disabled_us"] = now_us
 

@@ -54,8 +54,11 @@ class Outbox:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Queue and send. Without a destination it starts nothing, and reads no fact."""
+        if self._has_file and not self._destinations:
+            log.warning("events_file_has_no_destination")
         if self._has_file:  # A variable that was forgotten removes no destination.
             await self.intake.register(list(self._destinations.values()), in_charge=True)
+            log.info("sending_events", destinations=list(self._destinations))
         async with AsyncExitStack() as stack:
             if self._destinations:
                 for work in (
