@@ -21,6 +21,7 @@ from bitexact_protocol.messages.facts import Fact, Notable
 from bitexact_runtime.bus.local import LocalBus
 from bitexact_runtime.clock import now_us
 from bitexact_runtime.http import LOOPBACK, listen, url_of
+from bitexact_runtime.logs import configure_logs
 from bitexact_runtime.settings import Settings
 from bitexact_runtime.store import prepare_store
 from bitexact_runtime.tasks import eventually
@@ -51,6 +52,7 @@ class _Receiver(asyncio.Protocol):
 
 def measure(database_url: str | None, count: int = WEBHOOKS) -> Figures:
     """Half of the baseline is taken before and half after, to cancel a drift in the machine."""
+    configure_logs("warning")
     events = [_seal(number) for number in range(count)]
     bodies = [msgspec.json.encode(event) for event in events]
     with listen(LOOPBACK, 0) as listener, tempfile.TemporaryDirectory() as folder:
