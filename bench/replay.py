@@ -1,7 +1,6 @@
 """The time of a whole replay, from the command's start to its end, beside vcrpy's."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,7 @@ from tests.support.model_server import ModelServer
 
 FEW, HALFWAY, MANY = 200, 1100, 2000
 
-_ROUNDS = 5
+_ROUNDS = 7
 _AGENT = [sys.executable, str(Path(__file__).with_name("replayed_agent.py"))]
 
 
@@ -48,9 +47,10 @@ def measure() -> Times:
                 if _run(command, env) != printed[count]:
                     raise RuntimeError("a replay printed something else than its live run")
                 seconds[count].append(perf_counter() - started)
-    medians = {count: statistics.median(each) for count, each in seconds.items()}
-    vcr_s = medians.pop(0)
-    return Times(medians, vcr_s)
+    # A slope is a difference of two times, which a median's noise would swamp.
+    best = {count: min(each) for count, each in seconds.items()}
+    vcr_s = best.pop(0)
+    return Times(best, vcr_s)
 
 
 def _run(command: list[str], env: dict[str, str]) -> bytes:

@@ -2,9 +2,9 @@ import asyncio
 
 import msgspec
 
-from bitexact_coverage.running_audit import RunningAudit, Sweep
 from bitexact_protocol.scorecard import NOTE
 from bitexact_store.audit import Finding
+from bitexact_store.audit_state import AuditState, Sweep
 from bitexact_store.database import Transaction
 from bitexact_viewer_api.corpus import faults
 from tests.support.events import Source
@@ -105,7 +105,7 @@ async def test_a_large_store_is_not_read_and_takes_the_running_audit_s_word(rig,
     await rig.send(events)
     monkeypatch.setattr(faults, "QUICK_AUDIT_ROWS", 0)
     found = Finding("altered", f"run/a/{events[0]['exec']}")
-    saved = msgspec.json.encode(RunningAudit(chains=Sweep(last_pass=[found], finished_us=1)))
+    saved = msgspec.json.encode(AuditState(chains=Sweep(last_pass=[found], finished_us=1)))
     update = f"UPDATE coverage_rounds SET audit = {rig.backends.blob(saved)}"
     await asyncio.to_thread(rig.backends.sql, update)
 

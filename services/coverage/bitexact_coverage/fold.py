@@ -21,7 +21,7 @@ from bitexact_protocol.stand_in import COLLECTOR
 _LOSSES = (
     *(kinds.EVENTS_LOST, kinds.SOURCE_ABANDONED, kinds.OPENING_LOST),
     *("overflow", "oversize", "invalid_event", "recorder_unavailable", "run_context_lost"),
-    "run_ended",
+    *("run_ended", "unclassified"),
 )
 
 Scope = tuple[str | None, str | None, str | None]

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-import msgspec
 import sqlalchemy as sa
 
 from bitexact_protocol.durations import SECOND_US
@@ -11,13 +10,13 @@ from bitexact_protocol.keys import PublicKey
 from bitexact_protocol.log import Checkpoint
 from bitexact_runtime.kept_checkpoint import KeptCheckpoint
 from bitexact_runtime.logs import log
-from bitexact_store.audit import Audit, Finding, Place, audit_chains, audit_tree
+from bitexact_store.audit import Audit, Finding, audit_chains, audit_tree
+from bitexact_store.audit_state import AuditState
 from bitexact_store.coverage_tables import coverage_refusals
 from bitexact_store.database import Transaction, is_outage
 from bitexact_store.log import has_root, read_checkpoint, read_recorder_key
 from bitexact_store.tables import checkpoints, entries, writer
 
-_FINDINGS_KEPT = 100
 # Checking a signature costs about as much as hashing this many rows.
 _ROWS_PER_CHECKPOINT = 40
 _LEDGERS_PER_STEP = 1000
@@ -25,57 +24,7 @@ _LEDGERS_PER_STEP = 1000
 _SIGNING_US = 5 * SECOND_US
 
 
-class Sweep(msgspec.Struct):
-    """A finding stands until a whole pass has gone by without it."""
-
-    this_pass: list[Finding] = []
-    last_pass: list[Finding] = []
-    # The pass ends here, or it would never return to the start while the store grows.
-    stop: int = 0
-    finished_us: int = 0
-
-    def note(self, findings: list[Finding]) -> None:
-        self.this_pass = [*self.this_pass, *findings][:_FINDINGS_KEPT]
-
-    def finish(self, now_us: int) -> None:
-        self.last_pass, self.this_pass, self.finished_us = self.this_pass, [], now_us
-
-    @property
-    def findings(self) -> list[Finding]:
-        return [*self.this_pass, *(each for each in self.last_pass if each not in self.this_pass)]
-
-
-class RunningAudit(msgspec.Struct):
-    """It is saved with each evaluation, so a restart or another replica goes on from here.
-
-    The coverage report reads the findings from what is saved.
-    """
-
-    stepped_us: int = 0
-    # The newest checkpoint that was seen to hold. The log must go on extending it.
-    witnessed: bytes | None = None
-    standing: list[Finding] = []
-    tree: Sweep = msgspec.field(default_factory=Sweep)
-    next_leaf: int = 0
-    chains: Sweep = msgspec.field(default_factory=Sweep)
-    next_place: Place | None = None
-    refusals: Sweep = msgspec.field(default_factory=Sweep)
-    last_ledger: int = 0
-
-    @classmethod
-    def load(cls, saved: bytes | None) -> "RunningAudit":
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(saved or b"{}", type=cls)
-        return cls()
-
-    @property
-    def faults(self) -> list[Finding]:
-        return [*self.chains.findings, *self.tree.findings, *self.standing]
-
-    @property
-    def refusals_gone(self) -> set[str]:
-        return {each.chain for each in self.refusals.findings if each.chain}
-
+class RunningAudit(AuditState):
     async def step(self, tx: Transaction, kept: Checkpoint | None, rows: int, now_us: int) -> None:
         """Audit about this many rows. `kept` must have been read before the snapshot began."""
         self.stepped_us = now_us

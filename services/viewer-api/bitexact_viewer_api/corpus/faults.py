@@ -1,40 +1,20 @@
 """What the log's audit says of the store, without making a report wait for a long one."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-import msgspec
 import sqlalchemy as sa
 
 from bitexact_protocol.keys import PublicKey
 from bitexact_store.audit import Finding, audit_log
+from bitexact_store.audit_state import AuditState
 from bitexact_store.coverage_tables import coverage_rounds
 from bitexact_store.database import Transaction
 from bitexact_store.tables import chains, writer
 
 # Up to this many entries and leaves, an audit takes about as long as the command takes to start.
 QUICK_AUDIT_ROWS = 50_000
-
-
-class _Sweep(msgspec.Struct):
-    this_pass: list[Finding] = []
-    last_pass: list[Finding] = []
-    finished_us: int = 0
-
-    @property
-    def findings(self) -> list[Finding]:
-        return [*self.this_pass, *(each for each in self.last_pass if each not in self.this_pass)]
-
-
-class _RunningAudit(msgspec.Struct):
-    """The findings among what the coverage service saves, which `health` alerts on."""
-
-    standing: list[Finding] = []
-    tree: _Sweep = msgspec.field(default_factory=_Sweep)
-    chains: _Sweep = msgspec.field(default_factory=_Sweep)
-    refusals: _Sweep = msgspec.field(default_factory=_Sweep)
 
 
 @dataclass
@@ -53,10 +33,7 @@ class Faults:
 
 
 async def read_faults(tx: Transaction, key: PublicKey | None, *, audit: bool) -> Faults:
-    running = _RunningAudit()
-    with suppress(msgspec.DecodeError):
-        saved = await tx.scalar(sa.select(coverage_rounds.c.audit))
-        running = msgspec.json.decode(saved or b"{}", type=_RunningAudit)
+    running = AuditState.load(await tx.scalar(sa.select(coverage_rounds.c.audit)))
     if key is None:  # No recorder has run, so there is no log.
         faults = Faults("now")
     elif audit or await _is_small(tx):
