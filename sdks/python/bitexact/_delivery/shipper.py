@@ -26,7 +26,13 @@ _FLUSH_RETRY_S = 0.1
 
 
 class Shipper:
-    def __init__(self, settings: DeliverySettings, caught_up: Callable[[Backlog], None]) -> None:
+    def __init__(
+        self,
+        settings: DeliverySettings,
+        caught_up: Callable[[Backlog], None],
+        linger_s: float = _LINGER_S,
+    ) -> None:
+        self._linger_s = linger_s
         self.settings = settings
         self.backlog = Backlog(settings)
         self._caught_up = caught_up
@@ -80,7 +86,7 @@ class Shipper:
             if self._retry_s:
                 self._urged.wait(self._retry_s * (0.5 + os.urandom(1)[0] / 510))
             elif self.backlog.undelivered() or self.backlog.bell.wait(_TIDY_EVERY_S):
-                self._urged.wait(_LINGER_S)
+                self._urged.wait(self._linger_s)
         self._collector.disconnect()
         self.backlog.close()
 

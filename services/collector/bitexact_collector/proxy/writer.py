@@ -22,6 +22,8 @@ _VIA = events.VIA_PROXY
 _OUTSIDE = "outside"
 # Above this, reading a call's bodies on the event loop would hold up the other streams.
 _INLINE_BYTES = 256 * 1024
+# Each shipment costs the services a transaction, on cores that the streams may share.
+_LINGER_S = 0.2
 _SHOW_LIFE_S = 5.0
 _FINAL_FLUSH_S = 5.0
 
@@ -86,7 +88,8 @@ class CallWriter:
 
 @asynccontextmanager
 async def open_writer(settings: DeliverySettings) -> AsyncIterator[CallWriter]:
-    shipper, wills = Shipper(settings, _declare_lost_runs), Wills(settings.journal, _VIA)
+    shipper = Shipper(settings, _declare_lost_runs, _LINGER_S)
+    wills = Wills(settings.journal, _VIA)
     shipper.start()
 
     async def show_life() -> None:
