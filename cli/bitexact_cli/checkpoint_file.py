@@ -21,18 +21,34 @@ _NOTE = re.compile(
     # Some programs save the dash as other characters.
     rf"(?:\s+\S{{1,8}}\s+(?P<origin>\S{{1,200}})\s+(?P<signature>{_SIGNATURE}))?|{_SIGNATURE})"
 )
+# A note that is cut early has no shape left, but the event around it has.
+_MEMBER = re.compile(r'checkpoint"{1,2}\s{0,4}:\s{0,4}"{1,2}(?:[^\s"]{1,200}(?=\s)|(?=[^\s"]|\Z))')
+_UNCLOSED_EVENT = re.compile(
+    r'"ai\.bitexact\.log\.checkpoint"{1,2}\s{0,4},\s{0,16}"{1,2}subject[^}]*\Z'
+)
+_EVENT_CHARS = 4096
 
 
 def read_checkpoints(path: str) -> list[str]:
     """Each distinct note, smallest first. Raises CommandError if there is none, or one is torn."""
     text = _ESCAPE.sub(_unescaped, read_text(path, MAX_FILE_BYTES, errors="replace"))
-    notes = {}
+    notes, last_end = {}, 0
+
+    def torn(place: int) -> CommandError:
+        line = text.count("\n", 0, place + 1) + 1
+        return CommandError(f"{path}, line {line}: a checkpoint is cut short or damaged")
+
     for found in _NOTE.finditer(text):
         size, root, origin, signature = found.group("size", "root", "origin", "signature")
         if signature is None:
-            line = text.count("\n", 0, found.start() + 1) + 1
-            raise CommandError(f"{path}, line {line}: a checkpoint is cut short or damaged")
+            raise torn(found.start())
+        last_end = found.end()
         notes[f"{origin}\n{size}\n{root}\n\n\N{EM DASH} {origin} {signature}\n"] = int(size)
+    for member in _MEMBER.finditer(text):
+        if not _NOTE.match(text, member.end()):
+            raise torn(member.start())
+    if cut := _UNCLOSED_EVENT.search(text, max(last_end, len(text) - _EVENT_CHARS)):
+        raise torn(cut.start())
     if not notes:
         raise CommandError(
             f"{path} holds no checkpoint, so it proves nothing; export the events of type "

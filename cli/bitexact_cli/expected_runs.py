@@ -70,7 +70,7 @@ def read_expected(text: str, column: str | None) -> ExpectedRuns:
 def _listed(text: str, found: ExpectedRuns) -> Iterator[tuple[int, str]]:
     """One id a line, perhaps below a title and a heading."""
     separator = max(_SEPARATORS, key=lambda each: _spread(text, each))
-    rows = _without_footer(_rows(text, separator), found)
+    rows = _without_footer(_rows(text, separator), 0, found)
     start = _first_listed(rows)
     if start:
         found.remarks.append(f"took what is above line {rows[start - 1].line + 1} for a heading")
@@ -98,7 +98,13 @@ def _first_listed(rows: list[_Row]) -> int:
         if len(cells) > 1 and any(map(_is_id_heading, cells)):
             return at
         if _is_id_heading(cells[0]) and not any(_is_bare(r.cells) for r in rows[1:at]):
-            return at + 1
+            if at and _may_be_an_id(rows[0].cells) and rows[1].line == rows[0].line + 1:
+                raise CommandError(
+                    f"line {rows[0].line} may be a run id or a title; put the heading first, "
+                    "or an empty line after the title"
+                )
+            is_a_title = at + 1 < len(rows) and _is_id_heading(rows[at + 1].cells[0])
+            return at + 1 + is_a_title
     for at, (line, cells) in enumerate(rows[:_HEAD_ROWS]):
         # Only an empty line tells a title from an id that has a space in it.
         if at and _is_bare(cells) and line > rows[at - 1].line + 1:
@@ -110,7 +116,8 @@ def _first_listed(rows: list[_Row]) -> int:
 
 def _in_column(text: str, column: str, found: ExpectedRuns) -> Iterator[tuple[int, str]]:
     separator, header, index = _find_column(text, column)
-    rows = _without_footer((r for r in _rows(text, separator) if r.line > header.line), found)
+    below = (row for row in _rows(text, separator) if row.line > header.line)
+    rows = _without_footer(below, index, found)
     for line, cells in rows:
         if cells == header.cells:  # Several exports, joined.
             continue
@@ -129,6 +136,14 @@ def _find_column(text: str, column: str) -> tuple[str, _Row, int]:
     heads = {
         each: list(islice(_rows(text, each, strict=False), _HEAD_ROWS)) for each in _SEPARATORS
     }
+    separator = max(_SEPARATORS, key=lambda each: _spread(text, each))
+    widest = max(heads[separator], key=lambda row: len(row.cells), default=None)
+    if widest is None:
+        raise CommandError("it has no run ids")
+    if re.fullmatch(r"[1-9][0-9]{0,3}", column) and int(column) <= len(widest.cells):
+        index = int(column) - 1
+        titled = (r for r in heads[separator] if _is_id_heading("".join(r.cells[index:][:1])))
+        return separator, next(titled, _Row(0, [])), index
     fitting = [
         (separator, row, places)
         for separator, rows in heads.items()
@@ -143,14 +158,6 @@ def _find_column(text: str, column: str) -> tuple[str, _Row, int]:
                 "give the right one's number by --column"
             )
         return separator, header, places[0]
-    separator = max(_SEPARATORS, key=lambda each: _spread(text, each))
-    widest = max(heads[separator], key=lambda row: len(row.cells), default=None)
-    if widest is None:
-        raise CommandError("it has no run ids")
-    if re.fullmatch(r"[1-9][0-9]{0,3}", column) and int(column) <= len(widest.cells):
-        index = int(column) - 1
-        titled = (r for r in heads[separator] if _is_id_heading("".join(r.cells[index:][:1])))
-        return separator, next(titled, _Row(0, [])), index
     raise CommandError(f"it has no column {column}; line {widest.line} has: {_named(widest.cells)}")
 
 
@@ -187,9 +194,13 @@ def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[_Row]:
             raise CommandError(f"line {line} cannot be read as CSV: {error}") from None
 
 
-def _without_footer(rows: Iterable[_Row], found: ExpectedRuns) -> list[_Row]:
+def _without_footer(rows: Iterable[_Row], index: int, found: ExpectedRuns) -> list[_Row]:
+    """A customer may be called Total, so a total must also have no id in the column `index`."""
     kept = list(rows)
-    if len(kept) > 1 and _FOOTER.fullmatch(next(filter(None, kept[-1].cells))):
+    if len(kept) < 2 or not _FOOTER.fullmatch(next(filter(None, kept[-1].cells))):
+        return kept
+    above, last = ("".join(row.cells[index:][:1]) for row in kept[-2:])
+    if not last or _FOOTER.fullmatch(last) or (last.isdecimal() and not above.isdecimal()):
         found.remarks.append(f"took line {kept.pop().line} for a total")
     return kept
 
@@ -214,6 +225,10 @@ def _is_id_heading(cell: str) -> bool:
 
 def _is_bare(cells: list[str]) -> bool:
     return len(cells) == 1 and len(cells[0].split()) == 1
+
+
+def _may_be_an_id(cells: list[str]) -> bool:
+    return _is_bare(cells) and any(map(str.isdigit, cells[0]))
 
 
 def _named(cells: list[str]) -> str:

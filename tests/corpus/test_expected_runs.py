@@ -20,6 +20,10 @@ IDS = ["job-1", "007", "job.3"]
         ("Run-Id\tn\njob-1\t1\n007\t2\nRun-Id\tn\njob.3\t3\n", "run id"),
         (" n | id \n---+---\n 1 | job-1\n 2 | 007\n 3 | job.3\n", "id"),
         ("```csv\nid,n\n\x1b[32mjob-1\x1b[0m,1\n007\x00,2\njob.3,3\n```\n", "id"),
+        ("customer,id\nAcme,job-1\nSum Ltd,007\nTotal Energies,job.3\n", "id"),
+        ("customer,id\nAcme,job-1\nB,007\nC,job.3\nTotal,3\n", "id"),
+        ("run_id,attempt\njob-1,1\n007,1\njob.3,2\n", "1"),
+        ("Executions\nrun_id\njob-1\n007\njob.3\n", None),
         ("a,job-1\nb,007\nc,job.3\n", "2"),
         ("x,id\na,job-1\nb,007\nc,job.3\n", "2"),
     ],
@@ -41,6 +45,7 @@ def test_an_export_gives_the_same_ids_as_a_clean_list(text, column):
         ("id,state\n,failed\njob-2,ok\n", "id", "line 2 has no run id"),
         ("who,id\nDoe, J,job-1\n", "id", "line 2 has more cells"),
         ('id,note\njob-1,"open\njob-2,x\n', "id", "line 2.*never closed"),
+        ("job-1\nrun_id\njob-2\n", None, "line 1 may be a run id or a title"),
         ("id\n1.23457E+15\n", "id", "line 2.*rounded"),
     ],
 )

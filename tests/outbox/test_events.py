@@ -193,6 +193,13 @@ async def test_the_routes_list_test_and_retry_and_show_no_secret(rig, hook, back
         ]
         assert [(d["status"], d["dead"]) for d in page["destinations"]] == [("disabled", 2)]
 
+        forgiven = "UPDATE outbox_destinations SET disabled_us = NULL, failing_us = NULL"
+        waiting = f"UPDATE outbox_deliveries SET state = '{{}}', due_us = {2**55}"
+        backends.sql(waiting.format("pending"))
+        backends.sql(forgiven)  # As a retry leaves it, until the next attempt ends.
+        assert (await rig.get("events"))["destinations"][0]["status"] == "failing"
+        backends.sql(waiting.format("dead"))
+
         hook.always = None
         assert (await rig.post("events/retry", ids=[first.event_id]))["retried"] == 1
         await stage.reach("delivered", 1)

@@ -129,6 +129,16 @@ def test_no_checkpoint_or_a_torn_one_gives_no_verdict(tmp_path, text, message):
         read_checkpoints(str(tmp_path / "export"))
 
 
+@pytest.mark.parametrize("shape", ["json lines", "splunk json", "splunk csv"])
+def test_an_export_that_is_cut_anywhere_in_its_last_checkpoint_gives_no_verdict(tmp_path, shape):
+    text = EXPORTS[shape]
+    start = text.index("subject", text.rindex("ai.bitexact.log.checkpoint")) + len("subject")
+    for end in range(start, text.rindex("=") + 1):
+        (tmp_path / "export").write_text(text[:end])
+        with pytest.raises(CommandError, match="cut short"):
+            read_checkpoints(str(tmp_path / "export"))
+
+
 async def test_what_splunk_and_datadog_keep_is_checked_against_the_log(rig, tmp_path):
     await rig.send([event for _ in range(150) for event in Source().whole(0)])
     stage, asks = stage_of(rig), {"types": ["ai.bitexact.log.checkpoint"]}

@@ -127,6 +127,7 @@ def retry(
     from bitexact_cli.api import connect
 
     with connect() as api:
+        before = api.get("events", {"limit": 1})["destinations"]
         done = api.post("events/retry", {"destination": destination, "ids": ids or None})
         destinations = api.get("events", {"limit": 1})["destinations"]
     if ids and not (done["retried"] or done["hurried"]):
@@ -135,7 +136,9 @@ def retry(
         print_json({**done, "destinations": destinations})
     else:
         dead, waiting = counted(done["retried"], "dead letter"), counted(done["hurried"], "event")
-        say(f"queued {dead} again, and cut short the wait of {waiting}")
+        earlier, now = (sum(d["delivered"] for d in each) for each in (before, destinations))
+        sent = f"{now - earlier:,} delivered so far"
+        say(f"queued {dead} again, cut short the wait of {waiting}; {sent}")
         _print_destinations(destinations)
 
 

@@ -171,9 +171,13 @@ def _destination(row: Row, pending: int, dead: int) -> EventDestination:
         last_error=row.error,
         last_error_at=row.error_us and rfc3339(row.error_us),
     )
+    # A retry starts the count of failures afresh, and proves nothing by that.
+    is_failing = row.failing_us is not None or (
+        pending and (row.error_us or 0) > (row.delivered_us or 0)
+    )
     if row.disabled_us is not None:
         found.status = "disabled"
-    elif row.failing_us is not None and found.status == "ok":
+    elif is_failing and found.status == "ok":
         found.status = "failing"
     return found
 
