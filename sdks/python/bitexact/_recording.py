@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from bitexact._replay.player import Player
 
 _GAPS_REMEMBERED = 16
+_INSIDE_A_TOOL = ("record_tool:", "record_check:", "wrap_session")
 
 
 def new_source(run: str | None, execution: str | None, player: Player | None) -> Source:
@@ -182,6 +183,7 @@ def raise_if_strict(cause: str, where: str) -> None:
 
 def strict_gap(cause: str, where: str) -> CaptureGap:
     gap, scope = CaptureGap(cause, where), ACTIVE.get()
-    for recording in [scope[0]] if scope else list(OPEN):
-        recording.raised.append(gap)
+    if where.startswith(_INSIDE_A_TOOL):  # An adapter knows for itself what its framework swallows.
+        for recording in [scope[0]] if scope else list(OPEN):
+            recording.raised.append(gap)
     return gap
