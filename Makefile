@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 CREWAI := .venv-crewai
+# A file stays with one worker, since its tests share servers that are slow to start.
+IN_PARALLEL := -q --numprocesses 2 --dist loadfile
 
 .PHONY: help demo install check test lint format bench frameworks servers pins clean
 
@@ -14,10 +16,10 @@ demo: install  ## Record, verify and tamper with a sample run; needs only Python
 install: $(VENV)/.installed  ## Put the commands in .venv/bin
 
 check: lint  ## Lint, types and the fast tests
-	$(BIN)/pytest -q -m "not slow" --ignore tests/integrations
+	$(BIN)/pytest $(IN_PARALLEL) -m "not slow" --ignore tests/integrations
 
 test: servers lint frameworks  ## Everything, on SQLite and on a real PostgreSQL and NATS
-	$(BIN)/pytest -q
+	$(BIN)/pytest $(IN_PARALLEL)
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .
