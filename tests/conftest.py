@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -17,6 +18,11 @@ settings.load_profile("seeded")
 
 # Some packages read their switches when they are imported, before any fixture runs.
 os.environ.update(offline.SWITCHES)
+
+
+def pytest_collection_finish():
+    """Every framework is imported by now, and a pass over them all would stall a test."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

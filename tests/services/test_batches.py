@@ -231,7 +231,7 @@ async def test_a_large_batch_is_put_together_from_parts_in_any_order(rig):
 
 async def test_a_spool_that_stops_is_declared_unless_it_signed_off(backends):
     async with (
-        running_rig(backends, spool_silence_s=1) as rig,
+        running_rig(backends, spool_silence_s=4) as rig,
         rig.host("tidy") as tidy,
         rig.host("lost") as lost,
     ):
